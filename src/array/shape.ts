@@ -1,0 +1,52 @@
+/** Shapes of dense arrays in C order. */
+import { checkInteger, describeValue, invalidArgument } from "../base/arguments.js";
+import { MillraceError } from "../base/errors.js";
+
+export type Shape = readonly number[];
+
+/** HDF5's own limit. */
+export const MAX_RANK = 32;
+
+export function checkShape(shape: unknown, name: string = "shape"): Shape {
+  if (!Array.isArray(shape)) {
+    throw invalidArgument(`${name} must be an array of integers, not ${describeValue(shape)}`);
+  }
+  if (shape.length > MAX_RANK) {
+    const message = `${name} has ${shape.length} axes, and the limit is ${MAX_RANK}`;
+    throw new MillraceError("LIMIT", message);
+  }
+  return Object.freeze(Array.from(shape, (size, axis) => checkInteger(`${name}[${axis}]`, size)));
+}
+
+export function elementCount(shape: Shape): number {
+  // The other axes can overflow to Infinity, which times 0 is NaN.
+  if (shape.includes(0)) return 0;
+  return shape.reduce((product, size) => product * size, 1);
+}
+
+/** The size of an array, or a `LIMIT` error if a number cannot hold it exactly. */
+export function byteLengthOf(shape: Shape, itemSize: number): number {
+  const byteLength = elementCount(shape) * itemSize;
+  if (Number.isSafeInteger(byteLength)) return byteLength;
+  const message = `an array of shape ${formatShape(shape)} is larger than 2^53 bytes`;
+  throw new MillraceError("LIMIT", message);
+}
+
+/** The distance in bytes between neighbours on each axis. */
+export function stridesOf(shape: Shape, itemSize: number): number[] {
+  const strides = new Array<number>(shape.length);
+  let stride = itemSize;
+  for (let axis = shape.length - 1; axis >= 0; axis--) {
+    strides[axis] = stride;
+    stride *= shape[axis];
+  }
+  return strides;
+}
+
+export function sameShape(left: Shape, right: Shape): boolean {
+  return left.length === right.length && left.every((size, axis) => size === right[axis]);
+}
+
+export function formatShape(shape: Shape): string {
+  return `[${shape.join(", ")}]`;
+}

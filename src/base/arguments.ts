@@ -1,0 +1,43 @@
+/** Checks of what callers pass in. Each failure is an `INVALID_ARGUMENT` that shows the value. */
+import { inspect } from "node:util";
+import { MillraceError } from "./errors.js";
+
+export function invalidArgument(message: string): MillraceError {
+  return new MillraceError("INVALID_ARGUMENT", message);
+}
+
+/** A short, single-line rendering of any value, with control characters escaped. */
+export function describeValue(value: unknown): string {
+  return inspect(value, {
+    depth: 1,
+    maxArrayLength: 8,
+    maxStringLength: 200,
+    breakLength: Number.POSITIVE_INFINITY,
+  });
+}
+
+/** Accepts a whole number (or a BigInt that fits one) of at least `minimum`. */
+export function checkInteger(name: string, value: unknown, minimum: number = 0): number {
+  const number = typeof value === "bigint" ? Number(value) : value;
+  if (typeof number === "number" && Number.isSafeInteger(number) && number >= minimum) {
+    return number;
+  }
+  throw invalidArgument(
+    `${name} must be an integer of at least ${minimum}, not ${describeValue(value)}`,
+  );
+}
+
+export function checkChoice<const Choice>(
+  name: string,
+  value: unknown,
+  choices: readonly Choice[],
+): Choice {
+  if (choices.includes(value as Choice)) return value as Choice;
+  const allowed = choices.map(describeValue).join(", ");
+  throw invalidArgument(`${name} must be one of ${allowed}, not ${describeValue(value)}`);
+}
+
+export function checkPath(path: unknown): string {
+  if (typeof path === "string" && path !== "" && !path.includes("\0")) return path;
+  throw invalidArgument(`a path must be a non-empty string, not ${describeValue(path)}`);
+}

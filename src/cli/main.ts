@@ -1,0 +1,47 @@
+#!/usr/bin/env node
+/** The `millrace` command. Each subcommand is a module, loaded only when it is needed. */
+import { readFileSync } from "node:fs";
+import { Command, CommanderError } from "commander";
+import { MillraceError, systemCodeOf } from "../base/errors.js";
+import { printable } from "./terminal.js";
+
+/** Each names a module beside this one that exports `register(program)`. */
+const COMMANDS = ["doctor", "ls", "show", "convert", "copy", "bench", "run", "sweep"];
+const EXIT_FAILURE = 1;
+const EXIT_BAD_USAGE = 2;
+
+interface CommandModule {
+  register(program: Command): void;
+}
+
+async function createProgram(requested: string | undefined): Promise<Command> {
+  const manifest = readFileSync(new URL("../../../package.json", import.meta.url), "utf8");
+  const { version, description } = JSON.parse(manifest) as Record<string, string>;
+  const program = new Command("millrace").description(description).version(version);
+  program.exitOverride().enablePositionalOptions().showHelpAfterError("(add --help for usage)");
+  for (const name of requested && COMMANDS.includes(requested) ? [requested] : COMMANDS) {
+    const module: CommandModule = await import(`./${name}.js`);
+    module.register(program);
+  }
+  return program;
+}
+
+function exitStatusOf(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_BAD_USAGE;
+  if (!(error instanceof MillraceError)) throw error;
+  process.stderr.write(`millrace: ${error.message.split("\n").map(printable).join("\n")}\n`);
+  return EXIT_FAILURE;
+}
+
+process.stdout.on("error", (error) => {
+  // The reader has seen enough, as in `millrace ls big.h5 | head`.
+  if (systemCodeOf(error) === "EPIPE") process.exit();
+  throw error;
+});
+
+try {
+  const program = await createProgram(process.argv[2]);
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = exitStatusOf(error);
+}

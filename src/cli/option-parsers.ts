@@ -1,0 +1,25 @@
+/** Parsers of option values. What they throw is reported as bad usage. */
+import { InvalidArgumentError } from "commander";
+import { GIB, KIB, MIB } from "../base/sizes.js";
+
+const SIZE_UNITS: Readonly<Record<string, number>> = { "": 1, k: KIB, m: MIB, g: GIB };
+
+export function integerAtLeast(minimum: number): (text: string) => number {
+  return (text) => {
+    const value = /^\d+$/.test(text.trim()) ? Number(text) : Number.NaN;
+    if (Number.isSafeInteger(value) && value >= minimum) return value;
+    throw new InvalidArgumentError(`Expected an integer of at least ${minimum}.`);
+  };
+}
+
+export function integerList(minimum: number): (text: string) => number[] {
+  return (text) => text.split(",").map(integerAtLeast(minimum));
+}
+
+/** A number of bytes, such as `4096`, `64K`, `256MiB` or `1.5G`. Units are powers of 1024. */
+export function byteSize(text: string): number {
+  const match = /^(\d+(?:\.\d+)?)\s*(?:([kmg])i?)?b?$/i.exec(text.trim());
+  const bytes = match ? Number(match[1]) * SIZE_UNITS[(match[2] ?? "").toLowerCase()] : 0;
+  if (bytes >= 1 && bytes <= Number.MAX_SAFE_INTEGER) return Math.floor(bytes);
+  throw new InvalidArgumentError("Expected a size such as 4096, 64K, 256M or 4G.");
+}

@@ -1,0 +1,89 @@
+/**
+ * Plans: what a format asks of the engine. A plan is plain data that says which bytes of which
+ * files go where in memory, and how they are coded. Making one needs neither a GPU nor a disk.
+ *
+ * In a read the source of each box is the file or the decoded chunk, and the target is memory.
+ * In a write it is the other way round. Offsets in memory count from the start of `memory`.
+ */
+import type { ByteSwap, Coding } from "../codecs/coding.js";
+import type { Box } from "../device/box.js";
+import type { DeviceBuffer } from "../device/buffer.js";
+import type { PlanFile } from "./plan-file.js";
+
+/** Uncompressed bytes of any extent. On the file's side the box holds positions in the file. */
+export interface RegionStep {
+  readonly kind: "region";
+  readonly file: PlanFile;
+  readonly memory: DeviceBuffer;
+  readonly box: Box;
+  /** For big-endian data. Runs and strides must be multiples of its width. */
+  readonly swap?: ByteSwap;
+}
+
+/** Many uncompressed ranges of one length, packed end to end in memory from `memoryOffset`. */
+export interface RangesStep {
+  readonly kind: "ranges";
+  readonly file: PlanFile;
+  readonly positions: ArrayLike<number>;
+  readonly length: number;
+  readonly memory: DeviceBuffer;
+  readonly memoryOffset: number;
+  readonly swap?: ByteSwap;
+}
+
+export interface Placement {
+  readonly memory: DeviceBuffer;
+  readonly box: Box;
+}
+
+/** Stored bytes that are decoded as a whole, once, and then copied to any number of places. */
+export interface ChunkStep {
+  readonly kind: "chunk";
+  readonly file: PlanFile;
+  readonly position: number;
+  readonly storedLength: number;
+  /** After the conversion, if there is one. */
+  readonly decodedLength: number;
+  /** Chunks of one dataset should share this object. */
+  readonly coding: Coding;
+  /** Bit n is set if filter n was skipped for this chunk. */
+  readonly filterMask: number;
+  readonly placements: readonly Placement[];
+}
+
+/** Bytes at hand and in final form: compact data, or with source strides of 0 a fill value. */
+export interface BytesStep {
+  readonly kind: "bytes";
+  /** Steps that share this object share its storage in the plan. */
+  readonly bytes: Uint8Array;
+  readonly placements: readonly Placement[];
+}
+
+/** A chunk that is gathered from memory, encoded, and stored wherever the file has room. */
+export interface EncodeStep {
+  readonly kind: "encode";
+  readonly file: PlanFile;
+  /** Bytes of the chunk that no placement covers are zero. */
+  readonly decodedLength: number;
+  readonly coding: Coding;
+  readonly placements: readonly Placement[];
+  /** Identifies the chunk in `StoredChunk`. */
+  readonly tag: number;
+}
+
+export interface StoredChunk {
+  readonly tag: number;
+  readonly position: number;
+  readonly storedLength: number;
+  readonly filterMask: number;
+}
+
+export type ReadStep = RegionStep | RangesStep | ChunkStep | BytesStep;
+export type WriteStep = RegionStep | EncodeStep;
+
+/**
+ * Steps run in any order and in parallel, so their targets must not overlap. The engine draws them
+ * as it has room, so a generator keeps a plan of millions of steps in constant memory. An
+ * asynchronous plan gives its steps in groups, to spare a promise for each.
+ */
+export type Plan<Step> = Iterable<Step> | AsyncIterable<Iterable<Step>>;

@@ -1,0 +1,51 @@
+/** The C library. Calls that only Linux has are optional, and `system.ts` wraps them. */
+import { Library } from "./library.js";
+
+export interface Libc {
+  pread(descriptor: number, address: number, length: number, position: number): number;
+  pwrite(descriptor: number, address: number, length: number, position: number): number;
+  memmove(target: number, source: number, length: number): number;
+  memset(target: number, value: number, length: number): number;
+  memcmp(left: number, right: number, length: number): number;
+  posix_memalign(address: number[], alignment: number, length: number): number;
+  free(address: number): void;
+  setenv(name: string, value: string, overwrite: number): number;
+  flock(descriptor: number, operation: number): number;
+  mmap(
+    address: number,
+    length: number,
+    protection: number,
+    flags: number,
+    descriptor: number,
+    position: number,
+  ): number;
+  munmap(address: number, length: number): number;
+  mincore(address: number, length: number, residency: Uint8Array): number;
+  madvise(address: number, length: number, advice: number): number;
+  fallocate?(descriptor: number, mode: number, position: number, length: number): number;
+  posix_fadvise?(descriptor: number, position: number, length: number, advice: number): number;
+}
+
+export const libc: Library<Libc> = new Library<Libc>({
+  title: "the C library",
+  files: [null],
+  install: "run on Linux or another POSIX system",
+  optional: ["fallocate", "posix_fadvise"],
+  prototypes: {
+    pread: "intptr_t pread(int, uintptr_t, size_t, int64_t)",
+    pwrite: "intptr_t pwrite(int, uintptr_t, size_t, int64_t)",
+    memmove: "uintptr_t memmove(uintptr_t, uintptr_t, size_t)",
+    memset: "uintptr_t memset(uintptr_t, int, size_t)",
+    memcmp: "int memcmp(uintptr_t, uintptr_t, size_t)",
+    posix_memalign: "int posix_memalign(_Out_ uintptr_t *, size_t, size_t)",
+    free: "void free(uintptr_t)",
+    setenv: "int setenv(const char *, const char *, int)",
+    flock: "int flock(int, int)",
+    mmap: "intptr_t mmap(uintptr_t, size_t, int, int, int, int64_t)",
+    munmap: "int munmap(uintptr_t, size_t)",
+    mincore: "int mincore(uintptr_t, size_t, void *)",
+    madvise: "int madvise(uintptr_t, size_t, int)",
+    fallocate: "int fallocate(int, int, int64_t, int64_t)",
+    posix_fadvise: "int posix_fadvise(int, int64_t, int64_t, int)",
+  },
+});

@@ -1,0 +1,112 @@
+/** What `node:fs` and `node:os` lack. Hints that only Linux takes do nothing elsewhere. */
+import { constants } from "node:os";
+import { errnoError, MillraceError } from "../base/errors.js";
+import { alignDown, alignUp, formatBytes, MIB, PAGE_SIZE } from "../base/sizes.js";
+import { libc } from "./libc.js";
+import { callInBackground, lastErrno } from "./library.js";
+
+const IS_LINUX = process.platform === "linux";
+const LOCK_EXCLUSIVE = 2;
+const LOCK_WITHOUT_WAITING = 4;
+const MADV_DONTNEED = 4;
+const MADV_HUGEPAGE = 14;
+const POSIX_FADV_DONTNEED = 4;
+const FALLOC_FL_KEEP_SIZE = 1;
+const PROT_READ = 1;
+const MAP_SHARED = 1;
+const MAP_FAILED = -1;
+/** The largest base page of the systems we meet; ranges aligned to it suit all of them. */
+const LARGEST_PAGE_SIZE = 16 * PAGE_SIZE;
+const RESIDENCY_SAMPLES = 32;
+
+export const HUGE_PAGE_SIZE = 2 * MIB;
+
+/** Takes an exclusive `flock` if it is free. Closing the descriptor, or dying, releases it. */
+export function tryLock(descriptor: number, path: string): boolean {
+  if (libc.require().flock(descriptor, LOCK_EXCLUSIVE | LOCK_WITHOUT_WAITING) === 0) return true;
+  const errno = lastErrno();
+  if (errno === constants.errno.EWOULDBLOCK || errno === constants.errno.EINTR) return false;
+  throw errnoError(`cannot lock ${path}`, errno);
+}
+
+function adviseWholePages(address: number, length: number, advice: number): void {
+  const start = alignUp(address, LARGEST_PAGE_SIZE);
+  const end = alignDown(address + length, LARGEST_PAGE_SIZE);
+  if (IS_LINUX && end > start) libc.require().madvise(start, end - start, advice);
+}
+
+/** Page faults dominate the first write to fresh memory, and huge pages make them 512 times rarer. */
+export function preferHugePages(address: number, length: number): void {
+  if (length >= HUGE_PAGE_SIZE) adviseWholePages(address, length, MADV_HUGEPAGE);
+}
+
+/** Gives the pages back now. The range stays mapped, and reads as zeros. */
+export function discardPages(address: number, length: number): void {
+  adviseWholePages(address, length, MADV_DONTNEED);
+}
+
+/** Page-aligned memory outside JavaScript's heap, which stays until `freeAligned`. */
+export function allocateAligned(length: number): number {
+  const address = [0];
+  const alignment = length >= HUGE_PAGE_SIZE ? HUGE_PAGE_SIZE : PAGE_SIZE;
+  if (libc.require().posix_memalign(address, alignment, length) !== 0) {
+    const message = `cannot allocate ${formatBytes(length)} of host memory`;
+    throw new MillraceError("OUT_OF_MEMORY", message);
+  }
+  preferHugePages(address[0], length);
+  return address[0];
+}
+
+export function freeAligned(address: number): void {
+  libc.require().free(address);
+}
+
+/** Reserves disk blocks, which speeds up the writes and reports a full disk before any of them. */
+export async function reserveSpace(
+  descriptor: number,
+  position: number,
+  length: number,
+  path: string,
+): Promise<void> {
+  const { fallocate } = libc.require();
+  if (!fallocate || length === 0) return;
+  const mode = FALLOC_FL_KEEP_SIZE;
+  const { result, errno } = await callInBackground(fallocate, descriptor, mode, position, length);
+  const { ENOSPC, EDQUOT, EFBIG } = constants.errno;
+  // Any other failure means that this file system does not reserve space.
+  if (result !== 0 && [ENOSPC, EDQUOT, EFBIG].includes(errno)) {
+    throw errnoError(`cannot reserve ${formatBytes(length)} for ${path}`, errno);
+  }
+}
+
+/** Drops a file's clean pages from the page cache. */
+export function evictFromCache(descriptor: number): void {
+  libc.require().posix_fadvise?.(descriptor, 0, 0, POSIX_FADV_DONTNEED);
+}
+
+/** The share of a range that is in the page cache, by sampling, or `undefined` if unknown. */
+export function cachedFraction(
+  descriptor: number,
+  position: number,
+  length: number,
+): number | undefined {
+  const { mmap, munmap, mincore } = libc.require();
+  const start = alignDown(position, LARGEST_PAGE_SIZE);
+  const span = position + length - start;
+  const mapping = mmap(0, span, PROT_READ, MAP_SHARED, descriptor, start);
+  if (mapping === MAP_FAILED) return undefined;
+  const residency = new Uint8Array(1);
+  let cached = 0;
+  for (let sample = 0; sample < RESIDENCY_SAMPLES; sample++) {
+    const offset = Math.floor((span * (sample + 0.5)) / RESIDENCY_SAMPLES);
+    const failed = mincore(mapping + alignDown(offset, LARGEST_PAGE_SIZE), 1, residency) !== 0;
+    if (failed || residency[0] & 1) cached += 1;
+  }
+  munmap(mapping, span);
+  return cached / RESIDENCY_SAMPLES;
+}
+
+/** Sets a variable for C libraries. In a worker thread `process.env` is a copy that they never see. */
+export function setNativeVariable(name: string, value: string): void {
+  libc.require().setenv(name, value, 1);
+}
