@@ -1,0 +1,102 @@
+/** Runs one chunk through its filters and conversion, in either direction. */
+import { MillraceError, withContext } from "../base/errors.js";
+import { GIB, KIB } from "../base/sizes.js";
+import { checkLength, deliver } from "./codec.js";
+import type { Coding, Filter } from "./coding.js";
+import { swapBytes, widenIntegers } from "./conversion.js";
+import { describeFilter, loadCodec } from "./registry.js";
+import { Scratch } from "./scratch.js";
+
+const LONGEST_TYPED_ARRAY = 4 * GIB;
+
+export interface EncodedChunk {
+  /** Valid until the coder's next call. */
+  readonly bytes: Uint8Array;
+  readonly filterMask: number;
+}
+
+/**
+ * The most that a chunk may measure between two filters. Files do not record it, and a compressor
+ * can make its input longer. Pages that are never written cost nothing.
+ */
+function intermediateLimit(chunkLength: number): number {
+  return Math.min(2 * chunkLength + 64 * KIB, LONGEST_TYPED_ARRAY);
+}
+
+/** Owns working memory, so it takes one call at a time. Views may have any alignment. */
+export class ChunkCoder {
+  readonly #first = new Scratch();
+  readonly #second = new Scratch();
+
+  /** Fills exactly `output`, or fails. It may clobber `stored`. */
+  async decode(
+    { filters, conversion }: Coding,
+    filterMask: number,
+    stored: Uint8Array,
+    output: Uint8Array,
+  ): Promise<void> {
+    const applied = filters.filter((_, index) => ((filterMask >>> index) & 1) === 0);
+    if (conversion?.kind === "integer") {
+      const length = (output.length / conversion.size) * conversion.storedSize;
+      widenIntegers(await this.#undoFilters(applied, stored, length), output, conversion);
+      return;
+    }
+    const decoded = await this.#undoFilters(applied, stored, output.length, output);
+    const isInPlace = decoded.buffer === output.buffer && decoded.byteOffset === output.byteOffset;
+    if (!isInPlace) output.set(decoded);
+    if (conversion) swapBytes(output, conversion.width);
+  }
+
+  /** Leaves `input` as it is. Every filter is applied, since some readers ignore filter masks. */
+  async encode({ filters, conversion }: Coding, input: Uint8Array): Promise<EncodedChunk> {
+    if (conversion?.kind === "integer") {
+      throw new MillraceError("UNSUPPORTED", "integers of unusual width cannot be written");
+    }
+    const limit = intermediateLimit(input.length);
+    let bytes = input;
+    if (conversion) {
+      bytes = deliver(input, this.#scratchBeside(input, limit));
+      swapBytes(bytes, conversion.width);
+    }
+    for (const filter of filters) {
+      bytes = await runFilter(filter, "encode", bytes, this.#scratchBeside(bytes, limit));
+    }
+    return { bytes, filterMask: 0 };
+  }
+
+  /** Gives `length` bytes, which the last stage puts in `output` if there is one and it can. */
+  async #undoFilters(
+    filters: readonly Filter[],
+    stored: Uint8Array,
+    length: number,
+    output?: Uint8Array,
+  ): Promise<Uint8Array> {
+    let bytes = stored;
+    for (let index = filters.length - 1; index >= 0; index--) {
+      const target =
+        index === 0 && output ? output : this.#scratchBeside(bytes, intermediateLimit(length));
+      bytes = await runFilter(filters[index], "decode", bytes, target);
+    }
+    checkLength(bytes.length, length);
+    return bytes;
+  }
+
+  #scratchBeside(input: Uint8Array, length: number): Uint8Array {
+    return (this.#first.holds(input) ? this.#second : this.#first).reserve(length);
+  }
+}
+
+async function runFilter(
+  filter: Filter,
+  direction: "encode" | "decode",
+  input: Uint8Array,
+  output: Uint8Array,
+): Promise<Uint8Array> {
+  try {
+    const transform = (await loadCodec(filter))[direction];
+    if (!transform) throw new MillraceError("UNSUPPORTED", "it can be read but not written");
+    return await transform(input, output, filter.parameters);
+  } catch (error) {
+    throw withContext(describeFilter(filter.id), error);
+  }
+}

@@ -1,0 +1,119 @@
+/** The system's compression libraries. Lengths of type `int` are the caller's to keep below 2^31. */
+import { Library } from "./library.js";
+
+/** Runs with a context, and gives the length of the output or an error code. */
+type ContextCall<Extra extends unknown[]> = (
+  context: number,
+  first: Uint8Array,
+  firstLength: number,
+  second: Uint8Array,
+  secondLength: number,
+  ...extra: Extra
+) => number;
+
+export interface Libdeflate {
+  allocateDecompressor(): number;
+  allocateCompressor(level: number): number;
+  /** The input comes first. Gives a status, and the length through the last argument. */
+  decompress: ContextCall<[length: number[]]>;
+  /** The input comes first. Gives the length, or 0 if the output is too small. */
+  compress: ContextCall<[]>;
+}
+
+export const libdeflate: Library<Libdeflate> = new Library<Libdeflate>({
+  title: "libdeflate",
+  files: ["libdeflate.so.0", "libdeflate.0.dylib"],
+  variable: "MILLRACE_LIBDEFLATE",
+  install: "install libdeflate0 (Debian, Ubuntu) or libdeflate (Fedora, conda-forge)",
+  prototypes: {
+    allocateDecompressor: "uintptr_t libdeflate_alloc_decompressor()",
+    allocateCompressor: "uintptr_t libdeflate_alloc_compressor(int)",
+    decompress:
+      "int libdeflate_zlib_decompress(uintptr_t, void *, size_t, void *, size_t, _Out_ size_t *)",
+    compress: "size_t libdeflate_zlib_compress(uintptr_t, void *, size_t, void *, size_t)",
+  },
+});
+
+export interface Libzstd {
+  createDecompressor(): number;
+  createCompressor(): number;
+  /** The output comes first. Errors are negative. */
+  decompress: ContextCall<[]>;
+  /** The output comes first. Errors are negative. */
+  compress: ContextCall<[level: number]>;
+  errorName(code: number): string;
+}
+
+export const libzstd: Library<Libzstd> = new Library<Libzstd>({
+  title: "libzstd",
+  files: ["libzstd.so.1", "libzstd.1.dylib"],
+  variable: "MILLRACE_LIBZSTD",
+  install: "install libzstd1 (Debian, Ubuntu), libzstd (Fedora) or zstd (conda-forge)",
+  prototypes: {
+    createDecompressor: "uintptr_t ZSTD_createDCtx()",
+    createCompressor: "uintptr_t ZSTD_createCCtx()",
+    decompress: "intptr_t ZSTD_decompressDCtx(uintptr_t, void *, size_t, void *, size_t)",
+    compress: "intptr_t ZSTD_compressCCtx(uintptr_t, void *, size_t, void *, size_t, int)",
+    errorName: "const char *ZSTD_getErrorName(intptr_t)",
+  },
+});
+
+export interface Liblz4 {
+  /** Gives the length of the output. Errors are negative. */
+  decompress(input: Uint8Array, output: Uint8Array, inputLength: number, room: number): number;
+}
+
+export const liblz4: Library<Liblz4> = new Library<Liblz4>({
+  title: "liblz4",
+  files: ["liblz4.so.1", "liblz4.1.dylib"],
+  variable: "MILLRACE_LIBLZ4",
+  install: "install liblz4-1 (Debian, Ubuntu), lz4-libs (Fedora) or lz4-c (conda-forge)",
+  prototypes: { decompress: "int LZ4_decompress_safe(void *, void *, int, int)" },
+});
+
+export interface Libbz2 {
+  /** `length` holds the room in the output before the call, and its length after. */
+  decompress(
+    output: Uint8Array,
+    length: number[],
+    input: Uint8Array,
+    inputLength: number,
+    saveMemory: number,
+    verbosity: number,
+  ): number;
+}
+
+export const libbz2: Library<Libbz2> = new Library<Libbz2>({
+  title: "libbz2",
+  files: ["libbz2.so.1", "libbz2.so.1.0", "libbz2.dylib"],
+  variable: "MILLRACE_LIBBZ2",
+  install: "install libbz2-1.0 (Debian, Ubuntu), bzip2-libs (Fedora) or bzip2 (conda-forge)",
+  prototypes: {
+    decompress:
+      "int BZ2_bzBuffToBuffDecompress(void *, _Inout_ unsigned int *, void *, unsigned int, int, int)",
+  },
+});
+
+export interface Libsz {
+  /**
+   * `length` holds the room in the output before the call, and its length after. `settings` is
+   * `SZ_com_t`: the options, bits a pixel, pixels a block and pixels a scanline.
+   */
+  decompress(
+    output: Uint8Array,
+    length: number[],
+    input: Uint8Array,
+    inputLength: number,
+    settings: Int32Array,
+  ): number;
+}
+
+export const libsz: Library<Libsz> = new Library<Libsz>({
+  title: "libsz",
+  files: ["libsz.so.2", "libsz.2.dylib"],
+  variable: "MILLRACE_LIBSZ",
+  install: "install libsz2 (Debian, Ubuntu) or libaec (Fedora, conda-forge)",
+  prototypes: {
+    decompress: "int SZ_BufftoBuffDecompress(void *, _Inout_ size_t *, void *, size_t, void *)",
+  },
+});
