@@ -1,0 +1,13 @@
+/** All that a header parser needs of a file, so that it can be tested on bytes in memory. */
+
+export interface ByteSource {
+  size(): Promise<number>;
+  /** Gives exactly `length` bytes, or fails. */
+  readBytes(position: number, length: number): Promise<Uint8Array>;
+}
+
+/** The first `length` bytes, or all of a shorter file. */
+export async function readStart(source: ByteSource, length: number): Promise<Buffer> {
+  const bytes = await source.readBytes(0, Math.min(length, await source.size()));
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+}
