@@ -1,0 +1,164 @@
+/** Indexes that are arrays, with one slot for each chunk that the maximum shape could have. */
+import { elementCount, stridesOf } from "../../../array/shape.js";
+import { MillraceError } from "../../../base/errors.js";
+import { badFormat, CHECKSUM_SIZE, type Cursor } from "../metadata/cursor.js";
+import { isTurnOver, nextTurn } from "../pacing.js";
+import type { ChunkIndex, ChunkRecord, Coordinates, IndexedDataset } from "./chunk-index.js";
+
+/** The slots from `first` to just before `end`. If none was ever set, there is no `find`. */
+export interface SlotPage {
+  readonly first: number;
+  readonly end: number;
+  readonly find?: (slot: number) => ChunkRecord | null;
+}
+
+export interface SlotArray {
+  /** No slot from this one on is set. */
+  readonly length: number;
+  readonly isExtensible: boolean;
+  pageAt(slot: number): Promise<SlotPage>;
+}
+
+export const CACHED_PAGES = 64;
+const FILTER_MASK_SIZE = 4;
+
+export function slotIndex(dataset: IndexedDataset, slots: SlotArray): ChunkIndex {
+  const grid = maximumGrid(dataset);
+  const axes = [...grid.keys()];
+  const unlimited = axes.filter((axis) => !Number.isFinite(grid[axis]));
+  if (unlimited.length > (slots.isExtensible ? 1 : 0)) {
+    throw badFormat("the chunk index does not suit the dataset's unlimited axes");
+  }
+  if (!slots.isExtensible && slots.length !== elementCount(grid)) {
+    throw badFormat(`the chunk index has ${slots.length} slots for ${elementCount(grid)} chunks`);
+  }
+  const axisOrder = [...unlimited, ...axes.filter((axis) => !unlimited.includes(axis))];
+  const orderedGrid = axisOrder.map((axis) => grid[axis]);
+  const strides = stridesOf(orderedGrid, 1);
+  const slotOf = (coordinates: Coordinates): number => {
+    let slot = 0;
+    for (let rank = 0; rank < strides.length; rank++) {
+      slot += coordinates[axisOrder[rank]] * strides[rank];
+    }
+    if (Number.isSafeInteger(slot)) return slot;
+    throw new MillraceError("LIMIT", "a chunk's number is above the limit of 2^53");
+  };
+  return {
+    axisOrder,
+    async pageFor(wanted) {
+      const slot = slotOf(wanted);
+      const pastTheEnd: SlotPage = { first: slots.length, end: Number.POSITIVE_INFINITY };
+      const { first, end, find } = slot < slots.length ? await slots.pageAt(slot) : pastTheEnd;
+      return {
+        covers(coordinates) {
+          const slot = slotOf(coordinates);
+          return slot >= first && slot < end;
+        },
+        find: (coordinates) => find?.(slotOf(coordinates)) ?? null,
+      };
+    },
+    storedBytes: () => sumStoredBytes(slots),
+  };
+}
+
+function maximumGrid({ maxShape, chunkShape }: IndexedDataset): number[] {
+  return maxShape.map((size, axis) => Math.ceil(size / chunkShape[axis]));
+}
+
+async function sumStoredBytes(slots: SlotArray): Promise<number> {
+  let total = 0;
+  for (let slot = 0; slot < slots.length; ) {
+    if (isTurnOver()) await nextTurn();
+    const { end, find } = await slots.pageAt(slot);
+    for (; find && slot < end; slot++) total += find(slot)?.storedLength ?? 0;
+    slot = end;
+  }
+  return total;
+}
+
+/** Unfiltered chunks that were all allocated at once lie end to end, and need no index. */
+export function implicitSlots(dataset: IndexedDataset, start: number): SlotArray {
+  const { chunkBytes: storedLength, source } = dataset;
+  const length = elementCount(maximumGrid(dataset));
+  source.positionOf(start, length * storedLength, "array of chunks");
+  const find = (slot: number) => ({
+    address: start + slot * storedLength,
+    storedLength,
+    filterMask: 0,
+  });
+  const pageAt = async (first: number) => ({ first, end: Math.min(length, first + 1024), find });
+  return { length, isExtensible: false, pageAt };
+}
+
+/** Parses the address, and for a filtered chunk its size and mask, from `size` bytes. */
+export function recordParser(
+  { source, isFiltered, chunkBytes }: IndexedDataset,
+  size: number,
+): (cursor: Cursor) => ChunkRecord | null {
+  const { offsetSize } = source.sizes;
+  const lengthSize = size - offsetSize - FILTER_MASK_SIZE;
+  if (isFiltered ? lengthSize < 1 || lengthSize > 8 : size !== offsetSize) {
+    throw badFormat("the records of the chunk index do not suit the dataset's filters");
+  }
+  return (cursor) => {
+    const address = cursor.optionalAddress();
+    const storedLength = isFiltered ? cursor.uint(lengthSize) : chunkBytes;
+    const filterMask = isFiltered ? cursor.uint(FILTER_MASK_SIZE) : 0;
+    return address === null ? null : { address, storedLength, filterMask };
+  };
+}
+
+/** What the blocks of fixed and extensible arrays have in common. */
+export class ArrayBlocks {
+  readonly elementSize: number;
+  readonly #dataset: IndexedDataset;
+  readonly #headerAddress: number;
+  readonly #parseRecord: (cursor: Cursor) => ChunkRecord | null;
+
+  /** `header` is just past its signature, and is left just past the element size. */
+  constructor(dataset: IndexedDataset, header: Cursor, headerAddress: number) {
+    header.verify().version(0);
+    this.elementSize = header.skip(1).uint(1);
+    this.#dataset = dataset;
+    this.#headerAddress = headerAddress;
+    this.#parseRecord = recordParser(dataset, this.elementSize);
+  }
+
+  /** The bytes of a block whose own fields take `contentSize`. */
+  blockSize(contentSize: number): number {
+    return 6 + this.#dataset.source.sizes.offsetSize + contentSize + CHECKSUM_SIZE;
+  }
+
+  /** Gives a cursor at the block's own fields. */
+  async read(address: number, signature: string, contentSize: number): Promise<Cursor> {
+    const length = this.blockSize(contentSize);
+    const block = await this.#dataset.source.read(address, length, "chunk index block");
+    block.signature(signature).verify().version(0);
+    if (block.skip(1).address() !== this.#headerAddress) {
+      throw block.damaged("belongs to another index");
+    }
+    return block;
+  }
+
+  pageSize(slotCount: number): number {
+    return slotCount * this.elementSize + CHECKSUM_SIZE;
+  }
+
+  async readPage(address: number, first: number, count: number): Promise<SlotPage> {
+    const page = await this.#dataset.source.read(address, this.pageSize(count), "chunk index page");
+    return this.slots(page.verify(), first, count);
+  }
+
+  /** Takes `count` elements from the cursor. */
+  slots(cursor: Cursor, first: number, count: number): SlotPage {
+    const elements = cursor.part(count * this.elementSize);
+    const find = (slot: number) =>
+      this.#parseRecord(elements.seek((slot - first) * this.elementSize));
+    return { first, end: first + count, find };
+  }
+}
+
+/** In the bitmaps that say which pages were ever written, the first page is the highest bit. */
+export function isBitSet(bitmap: Uint8Array, index: number): boolean {
+  return (bitmap[Math.floor(index / 8)] & (0x80 >> (index % 8))) !== 0;
+}

@@ -1,0 +1,188 @@
+/** Indexes that are B-trees of either version, sorted by the chunks' coordinates. */
+import { CHUNK_NODE, readBTreeV1Node } from "../metadata/btree-v1.js";
+import { BTreeV2, type NodePointer } from "../metadata/btree-v2.js";
+import { Cache } from "../metadata/cache.js";
+import { badFormat } from "../metadata/cursor.js";
+import { recordParser } from "./array-index.js";
+import type {
+  ChunkIndex,
+  ChunkRecord,
+  Coordinates,
+  IndexedDataset,
+  IndexPage,
+} from "./chunk-index.js";
+
+/** Child n holds what lies between entries n - 1 and n. An entry without a record only divides. */
+interface Node {
+  readonly entries: readonly Entry[];
+  readonly children: readonly NodePointer[];
+}
+
+interface Entry {
+  readonly key: Coordinates;
+  readonly record: ChunkRecord | null;
+}
+
+const RECORD_TYPES = { plain: 10, filtered: 11 };
+const COORDINATE_SIZE = 8;
+const CACHED_NODES = 128;
+/** Leaves are small and lie far apart, so a scan would wait on each unless it asked early. */
+const LEAVES_READ_AHEAD = 8;
+
+export function openBTreeV1Index(dataset: IndexedDataset, rootAddress: number): ChunkIndex {
+  const { source, chunkShape } = dataset;
+  const format = { type: CHUNK_NODE, keySize: 8 + COORDINATE_SIZE * (chunkShape.length + 1) };
+  const root = { address: rootAddress, recordCount: 0, depth: Number.POSITIVE_INFINITY };
+  return treeIndex(dataset, root, async (pointer) => {
+    const parentLevel = pointer === root ? undefined : pointer.depth + 1;
+    const node = await readBTreeV1Node(source, pointer.address, format, parentLevel);
+    const { level, childCount, entries: cursor } = node;
+    const entries: Entry[] = [];
+    const children: NodePointer[] = [];
+    for (let index = 0; index < childCount; index++) {
+      const [storedLength, filterMask] = [cursor.uint(4), cursor.uint(4)];
+      const key = chunkShape.map((size) => cursor.uint(COORDINATE_SIZE) / size);
+      // A key has one more axis, for the bytes of an element. It is 0 for every chunk.
+      const isPastChunk = cursor.uint(COORDINATE_SIZE) > 0;
+      const address = cursor.address();
+      if (level === 0) {
+        if (!key.every(Number.isInteger)) throw cursor.damaged("has a chunk that is off the grid");
+        entries.push({ key, record: { address, storedLength, filterMask } });
+        continue;
+      }
+      if (isPastChunk) key[key.length - 1] += 0.5;
+      if (index > 0) entries.push({ key, record: null });
+      children.push({ address, recordCount: 0, depth: level - 1 });
+    }
+    return { entries, children };
+  });
+}
+
+export async function openBTreeV2Index(
+  dataset: IndexedDataset,
+  address: number,
+): Promise<ChunkIndex> {
+  const { source, chunkShape, isFiltered } = dataset;
+  const tree = await BTreeV2.open(source, address, RECORD_TYPES[isFiltered ? "filtered" : "plain"]);
+  const parseRecord = recordParser(dataset, tree.recordSize - COORDINATE_SIZE * chunkShape.length);
+  return treeIndex(dataset, tree.root, async (pointer) => {
+    const { records, children } = await tree.readNode(pointer);
+    const entries = records.list(pointer.recordCount, () => ({
+      record: parseRecord(records),
+      key: chunkShape.map(() => records.uint(COORDINATE_SIZE)),
+    }));
+    return { entries, children };
+  });
+}
+
+function treeIndex(
+  { chunkShape }: IndexedDataset,
+  root: NodePointer | null,
+  parseNode: (pointer: NodePointer) => Promise<Node>,
+): ChunkIndex {
+  const nodes = new Cache<string, Node>(CACHED_NODES);
+  // With the depth in the key, a cached node cannot lead a descent back up the tree.
+  const load = (pointer: NodePointer): Promise<Node> =>
+    nodes.get(`${pointer.depth}@${pointer.address}`, async () => {
+      const node = await parseNode(pointer);
+      checkOrder(node.entries, pointer);
+      return node;
+    });
+  let previousLeaf: NodePointer | undefined;
+
+  function readAhead(leaves: readonly NodePointer[], index: number): void {
+    if (index > 0 && leaves[index - 1] === previousLeaf) {
+      for (const leaf of leaves.slice(index, index + LEAVES_READ_AHEAD)) load(leaf);
+    }
+    previousLeaf = leaves[index];
+  }
+
+  async function pageFor(coordinates: Coordinates): Promise<IndexPage> {
+    let lower: Entry | undefined;
+    let upper: Entry | undefined;
+    if (!root) return leafPage([], lower, upper);
+    for (let pointer = root; ; ) {
+      const { entries, children } = await load(pointer);
+      checkBounds(entries, lower, upper, pointer);
+      if (children.length === 0) return leafPage(entries, lower, upper);
+      const index = countUpTo(entries, coordinates);
+      lower = entries[index - 1] ?? lower;
+      upper = entries[index] ?? upper;
+      pointer = children[index];
+      if (pointer.depth === 0) readAhead(children, index);
+    }
+  }
+
+  async function storedBytes(): Promise<number> {
+    const visited = new Set<number>();
+    const pending = root ? [root] : [];
+    let total = 0;
+    for (let pointer = pending.pop(); pointer; pointer = pending.pop()) {
+      if (visited.has(pointer.address)) throw damagedNode(pointer, "is in its tree twice");
+      visited.add(pointer.address);
+      const { entries, children } = await parseNode(pointer);
+      for (const { record } of entries) total += record?.storedLength ?? 0;
+      for (const child of children) pending.push(child);
+    }
+    return total;
+  }
+
+  return { axisOrder: [...chunkShape.keys()], pageFor, storedBytes };
+}
+
+/** A leaf, with the entries above it that bound it. The lower one may itself be a chunk. */
+function leafPage(entries: readonly Entry[], lower?: Entry, upper?: Entry): IndexPage {
+  return {
+    covers: (coordinates) =>
+      (!lower || compare(lower.key, coordinates) <= 0) &&
+      (!upper || compare(coordinates, upper.key) < 0),
+    find(coordinates) {
+      const count = countUpTo(entries, coordinates);
+      const entry = count > 0 ? entries[count - 1] : lower;
+      return entry && compare(entry.key, coordinates) === 0 ? entry.record : null;
+    },
+  };
+}
+
+function compare(left: Coordinates, right: Coordinates): number {
+  for (let axis = 0; axis < left.length; axis++) {
+    if (left[axis] !== right[axis]) return left[axis] - right[axis];
+  }
+  return 0;
+}
+
+/** How many entries sort before `coordinates` or equal them. */
+function countUpTo(entries: readonly Entry[], coordinates: Coordinates): number {
+  let low = 0;
+  for (let high = entries.length; low < high; ) {
+    const middle = (low + high) >>> 1;
+    if (compare(entries[middle].key, coordinates) <= 0) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+// A search in a tree that is out of order would miss chunks, and give fill values in their place.
+function checkOrder(entries: readonly Entry[], pointer: NodePointer): void {
+  for (let index = 1; index < entries.length; index++) {
+    if (compare(entries[index - 1].key, entries[index].key) >= 0) {
+      throw damagedNode(pointer, "is out of order");
+    }
+  }
+}
+
+function checkBounds(
+  entries: readonly Entry[],
+  lower: Entry | undefined,
+  upper: Entry | undefined,
+  pointer: NodePointer,
+): void {
+  if (entries.length === 0) return;
+  const isBelow = lower && compare(entries[0].key, lower.key) < 0;
+  const isAbove = upper && compare(entries[entries.length - 1].key, upper.key) >= 0;
+  if (isBelow || isAbove) throw damagedNode(pointer, "lies outside its parent's keys");
+}
+
+function damagedNode({ address }: NodePointer, problem: string): Error {
+  return badFormat(`the chunk index's B-tree node at address ${address} ${problem}`);
+}

@@ -1,0 +1,38 @@
+/** What every kind of chunk index offers. Coordinates count chunks, not elements. */
+import type { Shape } from "../../../array/shape.js";
+import type { MetadataSource } from "../metadata/source.js";
+
+export type Coordinates = readonly number[];
+
+export interface ChunkRecord {
+  readonly address: number;
+  readonly storedLength: number;
+  readonly filterMask: number;
+}
+
+/** A part of an index that is in memory, so that neighbouring chunks are found without waiting. */
+export interface IndexPage {
+  covers(coordinates: Coordinates): boolean;
+  /** Gives null for a chunk that was never written. */
+  find(coordinates: Coordinates): ChunkRecord | null;
+}
+
+export interface ChunkIndex {
+  /** The axes from slowest to fastest, in the order in which the index keeps its chunks. */
+  readonly axisOrder: readonly number[];
+  /** Reads only what leads to these coordinates, and gives a page that covers them. */
+  pageFor(coordinates: Coordinates): Promise<IndexPage>;
+  /** The sum over all chunks, which reads the whole index. */
+  storedBytes(): Promise<number>;
+}
+
+/** What an index needs to know of its dataset. */
+export interface IndexedDataset {
+  readonly source: MetadataSource;
+  readonly shape: Shape;
+  readonly maxShape: Shape;
+  readonly chunkShape: Shape;
+  /** Of a chunk before any filter. */
+  readonly chunkBytes: number;
+  readonly isFiltered: boolean;
+}

@@ -1,0 +1,39 @@
+/** Opens the chunk index that a data layout message names. */
+import type { ChunkedLayout } from "../messages/data-layout.js";
+import { badFormat } from "../metadata/cursor.js";
+import { implicitSlots, slotIndex } from "./array-index.js";
+import { openBTreeV1Index, openBTreeV2Index } from "./btree-index.js";
+import type { ChunkIndex, IndexedDataset } from "./chunk-index.js";
+import { openExtensibleArray } from "./extensible-array.js";
+import { openFixedArray } from "./fixed-array.js";
+
+export async function openChunkIndex(
+  dataset: IndexedDataset,
+  { indexType, single }: ChunkedLayout,
+  address: number,
+): Promise<ChunkIndex> {
+  switch (indexType) {
+    case "btree-v1":
+      return openBTreeV1Index(dataset, address);
+    case "btree-v2":
+      return openBTreeV2Index(dataset, address);
+    case "fixed-array":
+      return slotIndex(dataset, await openFixedArray(dataset, address));
+    case "extensible-array":
+      return slotIndex(dataset, await openExtensibleArray(dataset, address));
+    case "implicit":
+      if (dataset.isFiltered) throw badFormat("filtered chunks have no index");
+      return slotIndex(dataset, implicitSlots(dataset, address));
+    case "single": {
+      if (dataset.shape.some((size, axis) => size > dataset.chunkShape[axis])) {
+        throw badFormat("the dataset is larger than its single chunk");
+      }
+      const record = { address, storedLength: dataset.chunkBytes, filterMask: 0, ...single };
+      return {
+        axisOrder: [...dataset.shape.keys()],
+        pageFor: async () => ({ covers: () => true, find: () => record }),
+        storedBytes: async () => record.storedLength,
+      };
+    }
+  }
+}

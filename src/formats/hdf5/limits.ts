@@ -1,0 +1,29 @@
+/** How far a file may push the reader. Each limit lies well above what real files need. */
+import { MAX_RANK } from "../../array/shape.js";
+import { MillraceError } from "../../base/errors.js";
+import { GIB, MIB } from "../../base/sizes.js";
+
+export const LIMITS = {
+  rank: { most: MAX_RANK, of: "axes" },
+  typeDepth: { most: 32, of: "levels of nested datatypes" },
+  elementBytes: { most: 256 * MIB, of: "bytes in one element" },
+  headerBytes: { most: 64 * MIB, of: "bytes in one object header" },
+  structureBytes: { most: GIB, of: "bytes in one heap or index block" },
+  treeDepth: { most: 32, of: "levels in a B-tree" },
+  filters: { most: 32, of: "filters in a pipeline" },
+  chunkBytes: { most: 4 * GIB - 1, of: "bytes in one filtered chunk" },
+  linkHops: { most: 32, of: "soft or external links in one path" },
+  groupDepth: { most: 1024, of: "levels of nested groups" },
+  virtualDepth: { most: 8, of: "levels of virtual datasets" },
+  virtualSources: { most: 2 ** 20, of: "sources of a virtual dataset" },
+  selectionRuns: { most: 2 ** 22, of: "separate pieces in a stored selection" },
+  values: { most: 2 ** 25, of: "JavaScript values from one call" },
+  valueBytes: { most: GIB, of: "bytes decoded to JavaScript values by one call" },
+  stringBytes: { most: 256 * MIB, of: "bytes in one string" },
+} as const;
+
+export function checkLimit(name: keyof typeof LIMITS, amount: number): number {
+  const { most, of } = LIMITS[name];
+  if (amount <= most) return amount;
+  throw new MillraceError("LIMIT", `${amount} ${of} are more than the limit of ${most}`);
+}

@@ -1,0 +1,94 @@
+/** Link messages, and the table of a group's links in any of its three forms of storage. */
+import { type Cursor, decodeText } from "../metadata/cursor.js";
+import { openDenseStorage } from "../metadata/dense-storage.js";
+import type { ObjectHeader } from "../metadata/object-header.js";
+import type { MetadataSource } from "../metadata/source.js";
+import { openSymbolTable } from "../metadata/symbol-table.js";
+import { isTurnOver, nextTurn } from "../pacing.js";
+
+export type LinkTarget =
+  | { readonly kind: "hard"; readonly address: number }
+  | { readonly kind: "soft"; readonly target: string }
+  | { readonly kind: "external"; readonly file: string; readonly target: string }
+  | { readonly kind: "user-defined"; readonly type: number };
+
+export type Link = LinkTarget & { readonly name: string; readonly creationOrder?: number };
+
+export interface LinkTable {
+  /** In no particular order. */
+  list(): Promise<Link[]>;
+  /** A few links, among which is the one with this name if there is one. */
+  candidates(name: Uint8Array): Promise<Link[]>;
+}
+
+const HAS_CREATION_ORDER = 0x04;
+const HAS_TYPE = 0x08;
+const HAS_CHARACTER_SET = 0x10;
+const LINK_TYPES = { hard: 0, soft: 1, external: 64 };
+const NAME_HASH_SIZE = 4;
+
+function parseLink(message: Cursor): Link {
+  message.version(1);
+  const flags = message.uint(1);
+  const type = flags & HAS_TYPE ? message.uint(1) : LINK_TYPES.hard;
+  const creationOrder = flags & HAS_CREATION_ORDER ? message.uint(8) : undefined;
+  if (flags & HAS_CHARACTER_SET) message.skip(1);
+  const name = decodeText(message.take(message.uint(1 << (flags & 0x03))));
+  if (type === LINK_TYPES.hard) {
+    return { name, creationOrder, kind: "hard", address: message.address() };
+  }
+  return { name, creationOrder, ...parseTarget(type, message.part(message.uint(2))) };
+}
+
+function parseTarget(type: number, value: Cursor): LinkTarget {
+  if (type === LINK_TYPES.soft) return { kind: "soft", target: decodeText(value.bytes) };
+  if (type !== LINK_TYPES.external) return { kind: "user-defined", type };
+  value.checkVersion(value.uint(1) >> 4, 0, 0);
+  return { kind: "external", file: value.name(), target: value.name() };
+}
+
+export async function openLinkTable(
+  source: MetadataSource,
+  header: ObjectHeader,
+): Promise<LinkTable> {
+  const info = header.first("link info");
+  const symbolTable = header.first("symbol table");
+  if (symbolTable && !info) return openSymbolTable(source, symbolTable.body);
+  const dense = info && (await openDenseStorage(source, info.body, "links"));
+  if (!dense) {
+    const links = header.all("link").map(({ body }) => parseLink(body));
+    return { list: async () => [...links], candidates: async () => links };
+  }
+  const collect = async (name?: Uint8Array): Promise<Link[]> => {
+    const links: Link[] = [];
+    for (const record of await dense.records(name)) {
+      if (isTurnOver()) await nextTurn();
+      links.push(parseLink(await dense.heap.object(record.skip(NAME_HASH_SIZE), "link message")));
+    }
+    return links;
+  };
+  return { list: () => collect(), candidates: collect };
+}
+
+export async function findLink(table: LinkTable, name: string): Promise<Link | undefined> {
+  // A name that was not UTF-8 in the file was decoded as Latin-1.
+  const isAscii = Buffer.byteLength(name) === name.length;
+  for (const encoding of isAscii ? (["utf8"] as const) : (["utf8", "latin1"] as const)) {
+    const candidates = await table.candidates(Buffer.from(name, encoding));
+    const link = candidates.find((candidate) => candidate.name === name);
+    if (link) return link;
+  }
+  return undefined;
+}
+
+/** In order of creation if the group tracks it, else by name. */
+export async function listLinks(table: LinkTable): Promise<Link[]> {
+  return (await table.list()).sort(
+    (left, right) =>
+      (left.creationOrder ?? 0) - (right.creationOrder ?? 0) || compareNames(left, right),
+  );
+}
+
+export function compareNames(left: { name: string }, right: { name: string }): number {
+  return left.name < right.name ? -1 : Number(left.name > right.name);
+}

@@ -1,0 +1,69 @@
+/** A file's address space: checks each range against the file, and caches the small reads. */
+import { KIB } from "../../../base/sizes.js";
+import { checkLimit } from "../limits.js";
+import { isTurnOver, nextTurn } from "../pacing.js";
+import { Cache } from "./cache.js";
+import { badFormat, Cursor, type FieldSizes } from "./cursor.js";
+import type { ByteSource, Superblock } from "./superblock.js";
+
+const BLOCK_SIZE = 16 * KIB;
+const CACHED_BLOCKS = 128;
+
+export class MetadataSource {
+  readonly superblock: Superblock;
+  readonly sizes: FieldSizes;
+  readonly #file: ByteSource;
+  readonly #fileSize: number;
+  readonly #blocks = new Cache<number, Uint8Array>(CACHED_BLOCKS);
+
+  constructor(file: ByteSource, fileSize: number, superblock: Superblock) {
+    this.#file = file;
+    this.#fileSize = fileSize;
+    this.superblock = superblock;
+    this.sizes = superblock.sizes;
+  }
+
+  /** Where a range of addresses starts in the file. It must lie wholly inside. */
+  positionOf(address: number, length: number, structure: string): number {
+    const position = this.superblock.position + address;
+    if (position + length <= this.#fileSize) return position;
+    throw badFormat(
+      `the ${structure} at address ${address} (${length} bytes) lies past the end of the file`,
+    );
+  }
+
+  async read(address: number, length: number, structure: string): Promise<Cursor> {
+    if (length > BLOCK_SIZE) return this.readUncached(address, length, structure);
+    const position = this.positionOf(address, length, structure);
+    if (isTurnOver()) await nextTurn();
+    const index = Math.floor(position / BLOCK_SIZE);
+    const start = position - index * BLOCK_SIZE;
+    // A copy, so that a small structure does not keep a whole block alive.
+    const bytes = new Uint8Array(length);
+    const head = (await this.#block(index)).subarray(start, start + length);
+    bytes.set(head);
+    if (head.length < length) {
+      bytes.set((await this.#block(index + 1)).subarray(0, length - head.length), head.length);
+    }
+    return new Cursor(bytes, this.sizes, structure, address);
+  }
+
+  /** For structures that lie far apart, where the rest of a block would be wasted. */
+  async readUncached(address: number, length: number, structure: string): Promise<Cursor> {
+    const position = this.positionOf(address, length, structure);
+    const bytes = await this.#file.readBytes(position, checkLimit("structureBytes", length));
+    return new Cursor(bytes, this.sizes, structure, address);
+  }
+
+  /** For structures that tell their own length: stops at the end of the file. */
+  readUpTo(address: number, length: number, structure: string): Promise<Cursor> {
+    const available = this.#fileSize - this.superblock.position - address;
+    return this.read(address, Math.max(1, Math.min(length, available)), structure);
+  }
+
+  #block(index: number): Promise<Uint8Array> {
+    const position = index * BLOCK_SIZE;
+    const length = Math.min(BLOCK_SIZE, this.#fileSize - position);
+    return this.#blocks.get(index, () => this.#file.readBytes(position, length));
+  }
+}
