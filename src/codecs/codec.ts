@@ -12,6 +12,12 @@ export type Transform = (
   parameters: readonly number[],
 ) => Uint8Array | Promise<Uint8Array>;
 
+/** Decodes one block of a container into the start of `output`, and gives that part of it. */
+export type BlockDecoder = (
+  input: Uint8Array,
+  output: Uint8Array,
+) => Uint8Array | Promise<Uint8Array>;
+
 export interface Codec {
   readonly decode: Transform;
   /** Only the filters that we write have one. */

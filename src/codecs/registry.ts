@@ -27,10 +27,19 @@ export const FILTER_IDS = {
 
 type BuiltInName = keyof typeof FILTER_IDS;
 
-const LOADERS: Readonly<Partial<Record<BuiltInName, () => Promise<Codec>>>> = {
+const LOADERS: Readonly<Record<BuiltInName, () => Promise<Codec>>> = {
   deflate: () => import("./filters/deflate.js"),
   shuffle: () => import("./filters/shuffle.js"),
   fletcher32: () => import("./filters/fletcher32.js"),
+  szip: () => import("./filters/szip.js"),
+  nbit: () => import("./filters/nbit.js"),
+  scaleoffset: () => import("./filters/scaleoffset.js"),
+  bzip2: () => import("./filters/bzip2.js"),
+  lzf: () => import("./filters/lzf.js"),
+  blosc: () => import("./filters/blosc.js"),
+  lz4: () => import("./filters/lz4.js"),
+  bitshuffle: () => import("./filters/bitshuffle.js"),
+  zstd: () => import("./filters/zstd.js"),
 };
 
 const BUILT_IN_NAMES = new Map<number, BuiltInName>(
@@ -139,7 +148,6 @@ export async function loadCodec({ id, module }: Filter): Promise<Codec> {
 
 function loadBuiltIn(id: number): Promise<Codec> {
   const name = BUILT_IN_NAMES.get(id);
-  const load = name && LOADERS[name];
-  if (!load) throw unsupportedFilter(id);
-  return load();
+  if (!name) throw unsupportedFilter(id);
+  return LOADERS[name]();
 }

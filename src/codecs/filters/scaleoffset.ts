@@ -1,0 +1,123 @@
+/**
+ * The scale-offset filter: each number less the chunk's minimum, in as few bits as that takes.
+ * Floats are first scaled by a power of ten and rounded. A code of all ones is the fill value.
+ */
+import { MillraceError } from "../../base/errors.js";
+import { BitReader } from "../blocks/bit-reader.js";
+import { badParameters, claim, damaged, dataViewOf, take } from "../codec.js";
+import { swapBytes } from "../conversion.js";
+
+const PARAMETER_COUNT = 20;
+const FIRST_FILL_PARAMETER = 8;
+const INTEGER_CLASS = 0;
+const FLOAT_CLASS = 1;
+const DECIMAL_SCALING = 0;
+const EXPONENT_SCALING = 1;
+const INTEGER_SCALING = 2;
+const BIG_ENDIAN = 1;
+/** The width of a code in 4 bytes, the length of the minimum in 1, and the minimum in 16. */
+const HEADER_LENGTH = 21;
+const MINIMUM_POSITION = 5;
+const WORD = 2 ** 32;
+
+/** Stores at `position` the value for a code or bit pattern, which comes as two 32-bit words. */
+type Store = (position: number, low: number, high: number) => void;
+
+export function decode(
+  input: Uint8Array,
+  output: Uint8Array,
+  parameters: readonly number[],
+): Uint8Array {
+  checkParameters(parameters);
+  const [, scale, count, typeClass, size, , order] = parameters;
+  // A writer that is asked to keep every bit leaves the chunk untouched.
+  if (typeClass === INTEGER_CLASS && scale === 8 * size) return input;
+  const result = claim(output, count * size);
+  const width = dataViewOf(take(input, 0, HEADER_LENGTH)).getUint32(0, true);
+  if (width > 8 * size) throw damaged(`its codes of ${width} bits are wider than its numbers`);
+  if (width === 8 * size) result.set(take(input, HEADER_LENGTH, result.length));
+  else expandCodes(input, result, width, parameters);
+  if (order === BIG_ENDIAN) swapBytes(result, size);
+  return result;
+}
+
+function checkParameters(parameters: readonly number[]): void {
+  const [scaling, , , typeClass, size] = parameters;
+  if (typeClass === FLOAT_CLASS && scaling === EXPONENT_SCALING) {
+    throw new MillraceError("UNSUPPORTED", "scaling by exponent is not supported");
+  }
+  const isInteger = typeClass === INTEGER_CLASS && scaling === INTEGER_SCALING;
+  const isFloat = typeClass === FLOAT_CLASS && scaling === DECIMAL_SCALING && size >= 4;
+  const isValid = parameters.length === PARAMETER_COUNT && [1, 2, 4, 8].includes(size);
+  if (!isValid || !(isInteger || isFloat)) throw badParameters(parameters);
+}
+
+function expandCodes(
+  input: Uint8Array,
+  result: Uint8Array,
+  width: number,
+  parameters: readonly number[],
+): void {
+  const [, scale, , typeClass, size, , , hasFill] = parameters;
+  const [fillLow, fillHigh] = parameters.slice(FIRST_FILL_PARAMETER);
+  const view = dataViewOf(result);
+  const minimum = readMinimum(input);
+  const storeBits = bitStore(view, size);
+  const storeCode =
+    typeClass === FLOAT_CLASS
+      ? floatStore(view, size, minimum, scale | 0)
+      : integerStore(storeBits, minimum);
+  const lowWidth = Math.min(width, 32);
+  const highWidth = width - lowWidth;
+  const [fillCodeLow, fillCodeHigh] = [2 ** lowWidth - 1, 2 ** highWidth - 1];
+  const bits = new BitReader(input.subarray(HEADER_LENGTH));
+  for (let position = 0; position < result.length; position += size) {
+    const high = bits.read(highWidth);
+    const low = bits.read(lowWidth);
+    const isFill = hasFill === 1 && low === fillCodeLow && high === fillCodeHigh;
+    if (isFill) storeBits(position, fillLow, fillHigh);
+    else storeCode(position, low, high);
+  }
+}
+
+function readMinimum(input: Uint8Array): DataView {
+  const bytes = new Uint8Array(8);
+  bytes.set(take(input, MINIMUM_POSITION, Math.min(input[MINIMUM_POSITION - 1], bytes.length)));
+  return dataViewOf(bytes);
+}
+
+function bitStore(view: DataView, size: number): Store {
+  if (size === 1) return (position, low) => view.setUint8(position, low);
+  if (size === 2) return (position, low) => view.setUint16(position, low, true);
+  return (position, low, high) => {
+    view.setUint32(position, low, true);
+    if (size === 8) view.setUint32(position + 4, high, true);
+  };
+}
+
+/** Sums wrap around, so signed and unsigned integers need no telling apart. */
+function integerStore(storeBits: Store, minimum: DataView): Store {
+  const minimumLow = minimum.getUint32(0, true);
+  const minimumHigh = minimum.getUint32(4, true);
+  return (position, low, high) => {
+    const sum = low + minimumLow;
+    storeBits(position, sum, high + minimumHigh + (sum >= WORD ? 1 : 0));
+  };
+}
+
+/** Rounds at each step as HDF5's C does, so that the results agree to the last bit. */
+function floatStore(view: DataView, size: number, minimum: DataView, digits: number): Store {
+  // Unlike 10 ** digits, this is correctly rounded.
+  const divisor = Number(`1e${digits}`);
+  if (size === 8) {
+    const offset = minimum.getFloat64(0, true);
+    return (position, low, high) => {
+      view.setFloat64(position, (high * WORD + low) / divisor + offset, true);
+    };
+  }
+  const offset = minimum.getFloat32(0, true);
+  const narrowDivisor = Math.fround(divisor);
+  return (position, low) => {
+    view.setFloat32(position, Math.fround(Math.fround(low) / narrowDivisor) + offset, true);
+  };
+}
