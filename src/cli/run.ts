@@ -1,0 +1,114 @@
+/** `millrace run`: starts a script on many ranks, and passes on the job's status. */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { stat } from "node:fs/promises";
+import { constants } from "node:os";
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import { InvalidArgumentError } from "commander";
+import { systemCall } from "../base/errors.js";
+import {
+  identifyLauncher,
+  type JobRequest,
+  launchCommand,
+  rankVariables,
+} from "../cluster/launcher.js";
+import { integerAtLeast } from "./option-parsers.js";
+import { printLine } from "./terminal.js";
+
+interface RunOptions {
+  readonly nodes: number;
+  readonly ranksPerNode: number;
+  readonly cpus?: number;
+  readonly gpus?: number;
+  readonly launcher?: string;
+  readonly launcherExtra?: string[];
+  readonly dryRun?: boolean;
+}
+
+const FORWARDED_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+/** Shells report death by a signal as this plus the signal's number. */
+const SIGNAL_STATUS = 128;
+
+export function register(program: Command): void {
+  program
+    .command("run")
+    .description("run a script on many ranks under MPI")
+    .argument("<script>", "the program that every rank runs")
+    .argument("[arguments...]", "passed to the script")
+    .option("--nodes <n>", "machines", integerAtLeast(1), 1)
+    .option("--ranks-per-node <n>", "ranks on each machine", integerAtLeast(1), 1)
+    .option(
+      "--cpus <n>",
+      "worker threads for each rank (default: an equal share)",
+      integerAtLeast(1),
+    )
+    .option("--gpus <n>", "GPUs for each rank; 0 keeps arrays on the host", integerAtLeast(0))
+    .option(
+      "--launcher <program>",
+      "mpirun or srun (default: mpirun; none for one rank)",
+      launcherName,
+    )
+    .option("--launcher-extra <argument>", "an argument for the launcher; may be repeated", collect)
+    .option("--dry-run", "print the command instead of running it")
+    .passThroughOptions()
+    .action(run);
+}
+
+/** Paths and names such as `mpirun.mpich` choose among several installations. */
+function launcherName(text: string): string {
+  if (/(^|\/)(srun|(mpirun|mpiexec)[^/]*)$/.test(text)) return text;
+  throw new InvalidArgumentError("Expected mpirun or srun, or the path of one.");
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+async function run(script: string, parameters: string[], options: RunOptions): Promise<void> {
+  const request: JobRequest = {
+    ...options,
+    extra: options.launcherExtra ?? [],
+    command: [process.execPath, resolve(script), ...parameters],
+  };
+  const { command, variables } = await commandFor(request, options.launcher);
+  if (options.dryRun) {
+    const assignments = Object.entries(variables).map((variable) => variable.join("="));
+    printLine([...assignments, ...command].map(quoteForShell).join(" "));
+    return;
+  }
+  await systemCall(`cannot run ${script}`, stat(script));
+  process.exitCode = await statusOf(command, { ...process.env, ...variables });
+}
+
+async function commandFor(
+  request: JobRequest,
+  launcher: string | undefined,
+): Promise<{ command: readonly string[]; variables: Record<string, string> }> {
+  const isAlone = request.nodes * request.ranksPerNode === 1 && request.extra.length === 0;
+  if (isAlone && !launcher) return { command: request.command, variables: rankVariables(request) };
+  const command = launchCommand(await identifyLauncher(launcher ?? "mpirun"), request);
+  return { command, variables: {} };
+}
+
+function quoteForShell(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+async function statusOf(
+  [program, ...parameters]: readonly string[],
+  env: NodeJS.ProcessEnv,
+): Promise<number> {
+  const child = spawn(program, parameters, { stdio: "inherit", env });
+  let received: NodeJS.Signals | undefined;
+  for (const signal of FORWARDED_SIGNALS) {
+    process.on(signal, () => {
+      received = signal;
+      child.kill(signal);
+    });
+  }
+  const [status, signal] = await systemCall(`cannot run ${program}`, once(child, "exit"));
+  // A launcher may report success for a job that it stopped on our request.
+  const cause: NodeJS.Signals | undefined = signal ?? received;
+  return status || (cause ? SIGNAL_STATUS + constants.signals[cause] : 0);
+}

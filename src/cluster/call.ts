@@ -1,0 +1,129 @@
+/**
+ * One collective call, which succeeds on every rank or fails on every rank.
+ *
+ * Its body is straight-line code that may throw anywhere. A rank that throws states its failure in
+ * one last round. That round pairs with whichever the others come to next, and makes them throw.
+ */
+import { MillraceError, recordError } from "../base/errors.js";
+import { type Failure, failureMessage, type Statement } from "./verdict.js";
+import type { World } from "./world.js";
+
+/** Arguments that every rank must pass alike, under the plural nouns that messages call them by. */
+export type Terms = Readonly<Record<string, unknown>>;
+
+export type Heading = Pick<Statement, "call" | "isOptional">;
+
+export const LEADER = 0;
+const STOP_CHECK_MS = 25;
+/** The reason with which work is aborted when another rank has failed. */
+const STOPPED = Symbol("another rank has failed");
+
+export class Call {
+  readonly world: World;
+  readonly #heading: Heading;
+  readonly #undoers: (() => unknown)[] = [];
+  #manner: Omit<Failure, "error"> = {};
+  #hasEnded = false;
+
+  constructor(world: World, heading: Heading) {
+    this.world = world;
+    this.#heading = heading;
+  }
+
+  async run<Result>(body: (call: Call) => Result | Promise<Result>): Promise<Result> {
+    try {
+      const result = await body(this);
+      await this.meet();
+      return result;
+    } catch (error) {
+      const thrown = this.#hasEnded ? error : await this.#announce(error);
+      for (const undo of this.#undoers.reverse())
+        await Promise.allSettled([(async () => undo())()]);
+      throw thrown;
+    }
+  }
+
+  /** Waits until every rank has come this far without failing. */
+  async meet(): Promise<void> {
+    await this.#round({});
+  }
+
+  /** Fails unless every rank gives the same terms. */
+  async agreeOn(terms: Terms): Promise<void> {
+    const entries = Object.entries(terms).map(([name, value]) => [name, textOf(value)]);
+    await this.#round({ terms: Object.fromEntries(entries) });
+  }
+
+  /** Gives the small JSON value of every rank, in order. */
+  async share<Value>(value: Value): Promise<Value[]> {
+    return (await this.#round({ value })).map((statement) => statement.value as Value);
+  }
+
+  /** Does something once for all ranks. All get its JSON result, or its error. */
+  async onLeader<Value>(work: () => Promise<Value>): Promise<Value> {
+    let value: Value | undefined;
+    if (this.world.rank === LEADER) {
+      try {
+        value = await work();
+      } catch (error) {
+        this.#manner = { isCommon: error instanceof MillraceError };
+        throw error;
+      }
+    }
+    return (await this.share(value))[LEADER] as Value;
+  }
+
+  /** Runs long work with a signal that also aborts when the same work fails on another rank. */
+  async stoppable<Result>(
+    signal: AbortSignal | undefined,
+    work: (signal: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
+    const stopper = new AbortController();
+    const forward = (): void => stopper.abort(signal?.reason);
+    const watch = setInterval(
+      () => this.world.isAskedToStop() && stopper.abort(STOPPED),
+      STOP_CHECK_MS,
+    );
+    try {
+      signal?.throwIfAborted();
+      signal?.addEventListener("abort", forward);
+      return await work(stopper.signal);
+    } catch (error) {
+      this.#manner = { sentStop: true };
+      throw error;
+    } finally {
+      clearInterval(watch);
+      signal?.removeEventListener("abort", forward);
+    }
+  }
+
+  /** Registers clean-up for a failure on any rank. It runs once all of them have stopped working. */
+  onFailure(undo: () => unknown): void {
+    this.#undoers.push(undo);
+  }
+
+  async #round(content: Partial<Statement>): Promise<readonly Statement[]> {
+    this.#hasEnded = true;
+    const { statements, verdict } = await this.world.meet({ ...this.#heading, ...content });
+    if (verdict !== "proceed") throw verdict;
+    this.#hasEnded = false;
+    return statements;
+  }
+
+  /** Tells the other ranks of a failure here, and gives the error that this rank's caller gets. */
+  async #announce(error: unknown): Promise<unknown> {
+    if (this.world.size === 1) return error;
+    const failure = error === STOPPED ? undefined : { error: recordError(error), ...this.#manner };
+    const verdict = await this.#round({ failure }).catch((reason: unknown) => reason);
+    if (error === STOPPED) return verdict;
+    if (!(error instanceof MillraceError)) return error;
+    const message = failureMessage(this.#heading.call, this.world.rank, error.message);
+    return new MillraceError(error.code, message, { cause: error.cause ?? error });
+  }
+}
+
+function textOf(value: unknown): string {
+  const replacer = (_key: string, each: unknown): unknown =>
+    typeof each === "bigint" ? Number(each) : each;
+  return JSON.stringify(value, replacer) ?? "none";
+}

@@ -1,0 +1,131 @@
+/** What a launcher tells this process before MPI starts, and which MPI library belongs to it. */
+import { existsSync, fstatSync, readSync, writeSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { ancestors, isLauncher, launcherProcess } from "../base/ancestors.js";
+import { MillraceError } from "../base/errors.js";
+import { loadMpi, MPI_FILES, MPI_LIBRARY_VARIABLE, type Mpi, type MpiAbi } from "../native/mpi.js";
+import { installedLauncher } from "./launcher.js";
+
+export interface Job {
+  /** The launcher, as messages name it. */
+  readonly title: string;
+  /** The interfaces of the libraries that it can start, the likeliest first. */
+  readonly abis: readonly MpiAbi[];
+  readonly rank: number;
+  /** A bare PMIx launcher does not state it. */
+  readonly size?: number;
+}
+
+interface Convention extends Pick<Job, "title" | "abis"> {
+  readonly rank: string;
+  readonly size?: string;
+}
+
+/** Set by a rank to its process id, so that the programs it starts do not take themselves for it. */
+const RANK_PROCESS_VARIABLE = "MILLRACE_RANK_PROCESS";
+
+const PMI_LINE_LENGTH = 1024;
+
+const OPEN_MPI_FIRST: readonly MpiAbi[] = ["openmpi", "mpich", "standard"];
+
+/** Slurm's own variables come late, because they are also set around an `mpirun` in an allocation. */
+const CONVENTIONS: readonly Convention[] = [
+  {
+    title: "Open MPI's mpirun",
+    abis: ["openmpi", "standard"],
+    rank: "OMPI_COMM_WORLD_RANK",
+    size: "OMPI_COMM_WORLD_SIZE",
+  },
+  {
+    title: "MPICH's mpirun (or another PMI launcher)",
+    abis: ["mpich", "standard"],
+    rank: "PMI_RANK",
+    size: "PMI_SIZE",
+  },
+  {
+    title: "MVAPICH's mpirun",
+    abis: ["mpich", "standard"],
+    rank: "MV2_COMM_WORLD_RANK",
+    size: "MV2_COMM_WORLD_SIZE",
+  },
+  // A batch script has SLURM_PROCID too, but only the tasks of srun have a step.
+  { title: "srun", abis: OPEN_MPI_FIRST, rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS" },
+  { title: "a PMIx launcher", abis: OPEN_MPI_FIRST, rank: "PMIX_RANK" },
+];
+
+function integerVariable(name: string | undefined): number | undefined {
+  const text = name && process.env[name];
+  return text && /^\d+$/.test(text) ? Number(text) : undefined;
+}
+
+/** The job that this process is a rank of, or `undefined` if it stands alone. */
+export function currentJob(): Job | undefined {
+  if (wasStartedByRank()) return undefined;
+  for (const convention of CONVENTIONS) {
+    const [rank, size] = [convention.rank, convention.size].map(integerVariable);
+    if (rank === undefined || (convention.size && size === undefined)) continue;
+    // Under Slurm every interactive shell is a step of one task, which must not need MPI.
+    if (size === 1 && isStartedBySlurm()) return undefined;
+    const abis = isStartedBySlurm()
+      ? [...new Set([...convention.abis, ...OPEN_MPI_FIRST])]
+      : convention.abis;
+    return { title: convention.title, abis, rank, size };
+  }
+  return undefined;
+}
+
+function isStartedBySlurm(): boolean {
+  return "SLURM_STEP_NUM_TASKS" in process.env && !launcherProcess();
+}
+
+/** Marks this process as the rank. Its children inherit the launcher's variables, but not its seat. */
+export function claimRank(): void {
+  process.env[RANK_PROCESS_VARIABLE] = String(process.pid);
+}
+
+function wasStartedByRank(): boolean {
+  const pid = integerVariable(RANK_PROCESS_VARIABLE);
+  if (pid === undefined) return false;
+  const nearest = [...ancestors()].find((ancestor) => ancestor.pid === pid || isLauncher(ancestor));
+  return nearest?.pid === pid;
+}
+
+/** The libraries installed beside an MPI program come first, then those on the loader's path. */
+export function libraryCandidates(abis: readonly MpiAbi[], program: string | undefined): string[] {
+  const names = abis.flatMap((abi) => MPI_FILES[abi]);
+  const folders = program ? ["lib", "lib64"].map((name) => join(dirname(program), "..", name)) : [];
+  const beside = folders.flatMap((folder) => names.map((name) => join(folder, name)));
+  return [...beside.filter((path) => existsSync(path)), ...names];
+}
+
+export function loadLibraryOf(job: Job): Mpi {
+  const program = launcherProcess()?.executable ?? installedLauncher();
+  const mpi = loadMpi(libraryCandidates(job.abis, program));
+  if (!job.abis.includes(mpi.abi)) throw mismatchError(job, mpi, "is another kind of MPI");
+  return mpi;
+}
+
+export function mismatchError(job: Job, mpi: Mpi, symptom: string): MillraceError {
+  const ranks = job.size === undefined ? "" : ` with ${job.size} ranks`;
+  return new MillraceError(
+    "UNSUPPORTED",
+    `the MPI library does not match the launcher: the job was started by ${job.title}${ranks}, ` +
+      `but ${mpi.file} (${mpi.version}) ${symptom}. ` +
+      `Set ${MPI_LIBRARY_VARIABLE} to the library that belongs to the launcher.`,
+  );
+}
+
+/**
+ * MPICH's launcher ends a job for a rank that exits only if that rank has spoken to it. A rank that
+ * cannot start MPI therefore sends PMI's greeting itself, or the others would wait for ever.
+ */
+export function greetLauncher(): void {
+  const descriptor = integerVariable("PMI_FD");
+  try {
+    if (descriptor === undefined || !fstatSync(descriptor).isSocket()) return;
+    writeSync(descriptor, "cmd=init pmi_version=1 pmi_subversion=1\n");
+    readSync(descriptor, Buffer.alloc(PMI_LINE_LENGTH));
+  } catch {
+    // Then there is no launcher to tell.
+  }
+}

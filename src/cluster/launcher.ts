@@ -1,0 +1,125 @@
+/** The command line that starts a job, for the launcher that is installed. */
+import { execFile } from "node:child_process";
+import { accessSync, constants, realpathSync } from "node:fs";
+import { basename, delimiter, join } from "node:path";
+import { promisify } from "node:util";
+import { MillraceError, messageOf } from "../base/errors.js";
+
+export type LauncherKind = "openmpi" | "hydra" | "srun";
+
+export interface Launcher {
+  readonly program: string;
+  readonly kind: LauncherKind;
+}
+
+export interface JobRequest {
+  readonly nodes: number;
+  readonly ranksPerNode: number;
+  /** For each rank. */
+  readonly cpus?: number;
+  readonly gpus?: number;
+  /** More arguments for the launcher. */
+  readonly extra: readonly string[];
+  /** What each rank runs. */
+  readonly command: readonly string[];
+}
+
+/** Open MPI passes nothing to other machines unless told to. The other launchers pass everything. */
+const FORWARDED = /^(MILLRACE|CUFILE|HIPFILE|CUDA|HIP|ROCR|UCX|FI|LD|NODE|UV)_|PATH$/;
+/** Masks describe the GPUs of one machine, and a scheduler sets them on each. */
+const MASK = /_VISIBLE_DEVICES$/;
+const VERSION_TIMEOUT_MS = 20_000;
+
+/** The real path of `mpirun`, if the search path has one. */
+export function installedLauncher(): string | undefined {
+  for (const folder of (process.env.PATH ?? "").split(delimiter)) {
+    try {
+      accessSync(join(folder, "mpirun"), constants.X_OK);
+      return realpathSync(join(folder, "mpirun"));
+    } catch {
+      // It is not in this folder.
+    }
+  }
+  return undefined;
+}
+
+/** Finds out which launcher `program` is. MPI's two families both call theirs `mpirun`. */
+export async function identifyLauncher(program: string): Promise<Launcher> {
+  if (basename(program) === "srun") return { program, kind: "srun" };
+  let version: string;
+  try {
+    const output = await promisify(execFile)(program, ["--version"], {
+      timeout: VERSION_TIMEOUT_MS,
+    });
+    version = output.stdout + output.stderr;
+  } catch (cause) {
+    throw new MillraceError(
+      "NOT_FOUND",
+      `cannot run ${program} (${messageOf(cause).split("\n")[0]}). More than one rank needs MPI: ` +
+        "install Open MPI or MPICH (on Debian, openmpi-bin or mpich).",
+      { cause },
+    );
+  }
+  if (/Open ?(MPI|RTE)/i.test(version)) return { program, kind: "openmpi" };
+  if (/HYDRA|MPICH|Intel\(R\) MPI/i.test(version)) return { program, kind: "hydra" };
+  throw new MillraceError(
+    "UNSUPPORTED",
+    `${program} belongs to neither Open MPI nor MPICH (it says "${version.trim().split("\n")[0]}"). ` +
+      "Start the job yourself, with node SCRIPT as each rank's command.",
+  );
+}
+
+/** The variables through which a rank learns its share of the machine. */
+export function rankVariables({ cpus, gpus }: JobRequest): Record<string, string> {
+  const variables: Record<string, string> = {};
+  if (cpus !== undefined) variables.MILLRACE_THREADS = String(cpus);
+  if (gpus === 0) variables.MILLRACE_DEVICE = "host";
+  else if (gpus !== undefined) variables.MILLRACE_GPUS_PER_RANK = String(gpus);
+  return variables;
+}
+
+/** The whole command. It turns pinning off, which would put all of a rank's workers on one core. */
+export function launchCommand({ program, kind }: Launcher, request: JobRequest): string[] {
+  const flags = { openmpi: openMpiFlags, hydra: hydraFlags, srun: slurmFlags }[kind](request);
+  return [program, ...flags, ...request.extra, ...request.command];
+}
+
+function assignments(request: JobRequest): string[] {
+  return Object.entries(rankVariables(request)).map(([name, value]) => `${name}=${value}`);
+}
+
+function openMpiFlags(request: JobRequest): string[] {
+  const { nodes, ranksPerNode } = request;
+  const own = rankVariables(request);
+  const inherited = Object.keys(process.env).filter(
+    (name) => nodes > 1 && FORWARDED.test(name) && !MASK.test(name) && !(name in own),
+  );
+  return [
+    ...["-n", String(nodes * ranksPerNode)],
+    ...["--map-by", `ppr:${ranksPerNode}:node:OVERSUBSCRIBE`, "--bind-to", "none"],
+    ...(process.getuid?.() === 0 ? ["--allow-run-as-root"] : []),
+    ...[...inherited.sort(), ...assignments(request)].flatMap((variable) => ["-x", variable]),
+  ];
+}
+
+function hydraFlags(request: JobRequest): string[] {
+  const { nodes, ranksPerNode } = request;
+  return [
+    ...["-n", String(nodes * ranksPerNode), "-ppn", String(ranksPerNode), "--bind-to", "none"],
+    ...Object.entries(rankVariables(request)).flatMap((variable) => ["-genv", ...variable]),
+  ];
+}
+
+function slurmFlags(request: JobRequest): string[] {
+  const { nodes, ranksPerNode, cpus, gpus } = request;
+  return [
+    `--nodes=${nodes}`,
+    `--ntasks=${nodes * ranksPerNode}`,
+    `--ntasks-per-node=${ranksPerNode}`,
+    ...(cpus ? [`--cpus-per-task=${cpus}`] : []),
+    ...(gpus ? [`--gpus-per-task=${gpus}`] : []),
+    "--cpu-bind=none",
+    "--kill-on-bad-exit=1",
+    `--export=${["ALL", ...assignments(request)].join(",")}`,
+  ];
+}
