@@ -66,7 +66,7 @@ def narrowed(base, precision, offset):
 
 
 def add_basic_cases():
-    for dtype, count in itertools.product(["u1", "i2", "S3", "f4", "f8", "c16"], [1, 1003, 4096]):
+    for dtype, count in itertools.product(["u1", "i2", "S3", "f4", "f8", "c16"], [1, 1003, 9000]):
         add("shuffle", wave(dtype, count), shuffle=True)
         add("gzip", wave(dtype, count), compression="gzip", shuffle=True, fletcher32=True)
         add("lzf", wave(dtype, count), compression="lzf")
