@@ -22,6 +22,13 @@ export interface Libc {
   munmap(address: number, length: number): number;
   mincore(address: number, length: number, residency: Uint8Array): number;
   madvise(address: number, length: number, advice: number): number;
+  preadv2?(
+    descriptor: number,
+    vectors: BigUint64Array,
+    count: number,
+    position: number,
+    flags: number,
+  ): number;
   fallocate?(descriptor: number, mode: number, position: number, length: number): number;
   posix_fadvise?(descriptor: number, position: number, length: number, advice: number): number;
 }
@@ -30,7 +37,7 @@ export const libc: Library<Libc> = new Library<Libc>({
   title: "the C library",
   files: [null],
   install: "run on Linux or another POSIX system",
-  optional: ["fallocate", "posix_fadvise"],
+  optional: ["preadv2", "fallocate", "posix_fadvise"],
   prototypes: {
     pread: "intptr_t pread(int, uintptr_t, size_t, int64_t)",
     pwrite: "intptr_t pwrite(int, uintptr_t, size_t, int64_t)",
@@ -45,6 +52,7 @@ export const libc: Library<Libc> = new Library<Libc>({
     munmap: "int munmap(uintptr_t, size_t)",
     mincore: "int mincore(uintptr_t, size_t, void *)",
     madvise: "int madvise(uintptr_t, size_t, int)",
+    preadv2: "intptr_t preadv2(int, void *, int, int64_t, int)",
     fallocate: "int fallocate(int, int, int64_t, int64_t)",
     posix_fadvise: "int posix_fadvise(int, int64_t, int64_t, int)",
   },

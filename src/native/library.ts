@@ -49,8 +49,22 @@ interface Loaded<Functions> {
   readonly functions: Functions;
 }
 
-/** koffi unloads a library when its handle is collected, and drivers do not survive that. */
-const pinnedHandles: Handle[] = [];
+const RTLD_LAZY = 1;
+
+/**
+ * koffi unloads a library when the thread that loaded it ends, under the feet of the library's own
+ * threads and exit handlers. One more reference, never dropped, prevents that.
+ */
+function keepLoaded(file: string): void {
+  for (const host of [null, "libdl.so.2"]) {
+    try {
+      koffi.load(host).func("uintptr_t dlopen(const char *, int)")(file, RTLD_LAZY);
+      return;
+    } catch {
+      // Before glibc 2.34, dlopen is in a library of its own.
+    }
+  }
+}
 
 export class Library<Functions> {
   readonly table: LibraryTable<Functions>;
@@ -110,7 +124,7 @@ function loadFirst<Functions>(table: LibraryTable<Functions>): Loaded<Functions>
     let handle: Handle | undefined;
     try {
       handle = koffi.load(file, { global: table.global ?? false });
-      pinnedHandles.push(handle);
+      if (file) keepLoaded(file);
       return { file: file ?? "this process", handle, functions: bindAll(handle, table) };
     } catch (error) {
       // A library that is there but lacks a function says more than one that is absent.

@@ -17,6 +17,7 @@ const MAP_SHARED = 1;
 const MAP_FAILED = -1;
 /** The largest base page of the systems we meet; ranges aligned to it suit all of them. */
 const LARGEST_PAGE_SIZE = 16 * PAGE_SIZE;
+const RWF_NOWAIT = 8;
 const RESIDENCY_SAMPLES = 32;
 
 export const HUGE_PAGE_SIZE = 2 * MIB;
@@ -77,6 +78,20 @@ export async function reserveSpace(
   if (result !== 0 && [ENOSPC, EDQUOT, EFBIG].includes(errno)) {
     throw errnoError(`cannot reserve ${formatBytes(length)} for ${path}`, errno);
   }
+}
+
+const ioVector = new BigUint64Array(2);
+
+/** Reads what the page cache holds of a range's start, without waiting for a disk. It may be nothing. */
+export function readIfCached(
+  descriptor: number,
+  address: number,
+  length: number,
+  position: number,
+): number {
+  ioVector[0] = BigInt(address);
+  ioVector[1] = BigInt(length);
+  return Math.max(0, libc.require().preadv2?.(descriptor, ioVector, 1, position, RWF_NOWAIT) ?? 0);
 }
 
 /** Drops a file's clean pages from the page cache. */

@@ -1,0 +1,30 @@
+/** Where each of our threads starts: it loads its module inside the exit gate, then serves messages. */
+import { type MessagePort, parentPort, workerData } from "node:worker_threads";
+import { ExitGate } from "./exit-gate.js";
+
+export interface ThreadData {
+  readonly module: string;
+  readonly gateCells: Int32Array;
+  readonly settings: unknown;
+}
+
+export interface ThreadContext<Settings> {
+  readonly port: MessagePort;
+  readonly gate: ExitGate;
+  readonly settings: Settings;
+}
+
+/** A thread's module exports `serve`, which gives the handler of its messages. */
+interface ThreadModule {
+  serve(context: ThreadContext<unknown>): (message: unknown) => unknown;
+}
+
+const { module, gateCells, settings } = workerData as ThreadData;
+const port = parentPort as MessagePort;
+const gate = new ExitGate(gateCells);
+
+await gate.pass(async () => {
+  const { serve }: ThreadModule = await import(module);
+  const handle = serve({ port, gate, settings });
+  port.on("message", (message) => gate.pass(() => handle(message)));
+});

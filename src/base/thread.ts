@@ -1,0 +1,85 @@
+/** The owner's end of a worker thread that keeps the process alive only while it has work. */
+import { Worker } from "node:worker_threads";
+import { MillraceError, messageOf } from "./errors.js";
+import { ExitGate } from "./exit-gate.js";
+import type { Release } from "./lifetime.js";
+import type { ThreadData } from "./thread-entry.js";
+
+const EXIT_PATIENCE_MILLISECONDS = 5000;
+/** Our threads make only short-lived garbage. The default lets each grow by 48 MB. */
+const YOUNG_GENERATION_MEGABYTES = 6;
+
+export interface ThreadOptions<Reply> {
+  readonly module: URL;
+  readonly settings?: unknown;
+  onMessage(reply: Reply): void;
+  onDeath(error: MillraceError): void;
+}
+
+const openGates = new Set<ExitGate>();
+const exitCleanups: (() => void)[] = [];
+
+process.on("exit", () => {
+  for (const gate of openGates) gate.close();
+  const deadline = performance.now() + EXIT_PATIENCE_MILLISECONDS;
+  // Under a thread that is stuck in a call, leaking is the safe course.
+  if (![...openGates].every((gate) => gate.waitUntilEmpty(deadline))) return;
+  for (const cleanup of exitCleanups.toReversed()) {
+    try {
+      cleanup();
+    } catch {
+      // After a GPU fault every driver call fails, which must not change the exit status.
+    }
+  }
+});
+
+/** Runs `cleanup` at exit, once no thread of ours is in a native call. The latest runs first. */
+export function atExit(cleanup: () => void): void {
+  exitCleanups.push(cleanup);
+}
+
+export class Thread<Request, Reply> {
+  readonly #worker: Worker;
+  #holders = 0;
+
+  constructor({ module, settings, onMessage, onDeath }: ThreadOptions<Reply>) {
+    const gate = new ExitGate();
+    this.#worker = startWorker({ module: module.href, gateCells: gate.cells, settings });
+    openGates.add(gate);
+    let cause: unknown;
+    this.#worker.on("message", onMessage);
+    this.#worker.on("error", (error) => {
+      cause = error;
+    });
+    this.#worker.on("exit", (status) => {
+      openGates.delete(gate);
+      const reason = cause ? messageOf(cause) : `it exited with status ${status}`;
+      onDeath(new MillraceError("IO", `a worker thread died: ${reason}`, { cause }));
+    });
+    this.#worker.unref();
+  }
+
+  post(request: Request): void {
+    this.#worker.postMessage(request);
+  }
+
+  /** Keeps the process alive until the release is called. */
+  hold(): Release {
+    if (this.#holders++ === 0) this.#worker.ref();
+    return () => {
+      if (--this.#holders === 0) this.#worker.unref();
+    };
+  }
+}
+
+function startWorker(workerData: ThreadData): Worker {
+  // The application's flags and loaders are not for our threads: some of them cannot start there.
+  const { NODE_OPTIONS: _, ...env } = process.env;
+  const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_GENERATION_MEGABYTES };
+  const entry = new URL("./thread-entry.js", import.meta.url);
+  try {
+    return new Worker(entry, { execArgv: [], env, resourceLimits, workerData });
+  } catch (cause) {
+    throw new MillraceError("IO", `cannot start a worker thread: ${messageOf(cause)}`, { cause });
+  }
+}

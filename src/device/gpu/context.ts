@@ -1,0 +1,98 @@
+/** Checked driver calls on one GPU, from any thread. */
+import { MillraceError } from "../../base/errors.js";
+import { formatBytes } from "../../base/sizes.js";
+import { GPU_FLAGS, GPU_STATUS, type GpuApi } from "../../native/gpu-api.js";
+import { type GpuKind, VENDORS, type Vendor } from "./vendors.js";
+
+/** All that another thread needs in order to use the same GPU. */
+export interface GpuIdentity {
+  readonly kind: GpuKind;
+  readonly index: number;
+  readonly context: number;
+}
+
+type Call = keyof GpuApi;
+
+const contexts = new Map<string, GpuContext>();
+/** The context that is known to be current on this thread. */
+let current: GpuContext | undefined;
+
+export class GpuContext {
+  readonly identity: GpuIdentity;
+  readonly name: string;
+  readonly vendor: Vendor;
+  readonly api: GpuApi;
+
+  private constructor(identity: GpuIdentity, name: string) {
+    this.identity = identity;
+    this.name = name;
+    this.vendor = VENDORS[identity.kind];
+    this.api = this.vendor.library.require();
+  }
+
+  static of(identity: GpuIdentity): GpuContext {
+    const name = `${identity.kind}:${identity.index}`;
+    const context = contexts.get(name) ?? new GpuContext(identity, name);
+    contexts.set(name, context);
+    return context;
+  }
+
+  /** Makes this the thread's GPU from now on. Only for threads that we started. */
+  bind(): void {
+    if (current === this) return;
+    this.check(this.vendor.bind(this.identity.context), "selecting the GPU");
+    current = this;
+  }
+
+  /** Runs `work` with this GPU current, and leaves the thread as the application had it. */
+  within<Result>(work: () => Result): Result {
+    if (current === this) return work();
+    const previous = current;
+    const restore = this.vendor.borrow(this.identity.context);
+    current = this;
+    try {
+      return work();
+    } finally {
+      current = previous;
+      restore();
+    }
+  }
+
+  /** Makes a call and gives its status. */
+  attempt<Name extends Call>(name: Name, ...parameters: Parameters<GpuApi[Name]>): number {
+    const bound = this.api[name] as (...all: unknown[]) => number;
+    return this.within(() => bound(...parameters));
+  }
+
+  call<Name extends Call>(name: Name, ...parameters: Parameters<GpuApi[Name]>): void {
+    this.check(this.attempt(name, ...parameters), `the driver call "${name}"`);
+  }
+
+  check(status: number, action: string): void {
+    if (status === GPU_STATUS.success) return;
+    const reason = this.vendor.describeStatus(status);
+    const code = status === GPU_STATUS.outOfMemory ? "OUT_OF_MEMORY" : "DEVICE";
+    const cause = Object.assign(new Error(reason), { status });
+    throw new MillraceError(code, `${this.name}: ${action} failed: ${reason}`, { cause });
+  }
+
+  allocate(byteLength: number): number {
+    const address = [0];
+    const status = this.attempt("allocate", address, byteLength);
+    if (status !== GPU_STATUS.success) this.check(status, `allocating ${formatBytes(byteLength)}`);
+    return address[0];
+  }
+
+  /** A stream that does not wait for the null stream, which other libraries use. */
+  createStream(): number {
+    const stream = [0];
+    this.call("streamCreate", stream, GPU_FLAGS.nonBlockingStream);
+    return stream[0];
+  }
+
+  /** Pins host memory for every GPU of this vendor. */
+  pin(address: number, byteLength: number): void {
+    const status = this.attempt("pin", address, byteLength, GPU_FLAGS.portablePinning);
+    if (status !== GPU_STATUS.alreadyPinned) this.check(status, "pinning host memory");
+  }
+}
