@@ -16,8 +16,10 @@ export interface RegionStep {
   readonly file: PlanFile;
   readonly memory: DeviceBuffer;
   readonly box: Box;
-  /** For big-endian data. Runs and strides must be multiples of its width. */
+  /** For reading big-endian data. Runs and strides must be multiples of its width. */
   readonly swap?: ByteSwap;
+  /** Identifies the step to `onPiece`. */
+  readonly tag?: number;
 }
 
 /** Many uncompressed ranges of one length, packed end to end in memory from `memoryOffset`. */

@@ -141,7 +141,8 @@ function lock(handle: fs.FileHandle, path: string): "locked" | "busy" | "unsuppo
   }
 }
 
-async function removeLeftovers(target: string): Promise<void> {
+/** Removes the temporary files that dead writers of `target` have left. */
+export async function removeLeftovers(target: string): Promise<void> {
   const prefix = temporaryPrefix(target);
   const names = await fs.readdir(dirname(target)).catch((): string[] => []);
   for (const name of names.filter((candidate) => candidate.startsWith(prefix))) {

@@ -1,0 +1,56 @@
+/** What reading and writing share on the side of the file: where pieces go, and who moves them. */
+import { type MillraceError, recordError } from "../../base/errors.js";
+import { PAGE_SIZE } from "../../base/sizes.js";
+import type { Piece } from "../segment.js";
+import type { TaskContext } from "./context.js";
+import { type Extent, isDirect, PackedExtents, StraightExtents } from "./extents.js";
+import { moveByVendor } from "./vendor-io.js";
+
+/** Lays out the plain pieces of a task. */
+export class PlainLayout {
+  readonly packed: PackedExtents;
+  readonly #straight = new StraightExtents();
+  readonly #context: TaskContext;
+
+  constructor(context: TaskContext) {
+    const { gpu, segment, slot } = context;
+    // A vendor's segment has the copy kernel only if some of its pieces need the mirror.
+    const usesMirror = gpu && segment.vendorCalls && segment.copyKernel !== undefined;
+    const area = usesMirror ? slot.mirrorOn(gpu) : slot.block.address;
+    this.packed = new PackedExtents(area, segment.direction);
+    this.#context = context;
+  }
+
+  get extents(): Extent[] {
+    return this.#straight.extents.concat(this.packed.extents);
+  }
+
+  /** Gives the piece an extent in its own memory, if the file's side can reach that. */
+  addStraight(piece: Piece): Extent | undefined {
+    const { gpu, segment } = this.#context;
+    if (gpu && !segment.vendorCalls) return undefined;
+    const [box] = piece.boxes;
+    const isWhole = piece.boxes.length === 1 && box.runLength === piece.storedLength;
+    if (!isWhole || box.axes.length > 0 || piece.coding) return undefined;
+    const address = segment.direction === "read" ? box.targetOffset : box.sourceOffset;
+    const isMisaligned = isDirect(piece.file) && (address - piece.position) % PAGE_SIZE !== 0;
+    return isMisaligned && !gpu ? undefined : this.#straight.add(piece, address, box);
+  }
+}
+
+export function moveExtents(context: TaskContext, extents: Extent[]): void | Promise<void> {
+  const { gpu, slot, segment, waiting } = context;
+  const { direction, vendorCalls } = segment;
+  if (gpu && vendorCalls) return moveByVendor(extents, vendorCalls, { gpu, slot, direction });
+  return waiting.moveExtents(extents, direction);
+}
+
+export function noteFault(
+  { result }: TaskContext,
+  piece: Piece,
+  moved: number,
+  error: MillraceError,
+): void {
+  result.faults ??= [];
+  result.faults.push({ row: piece.row, moved, error: recordError(error) });
+}

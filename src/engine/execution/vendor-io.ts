@@ -1,0 +1,153 @@
+/**
+ * Moves extents between files and GPU memory with cuFile or hipFile, on a worker.
+ *
+ * Stream and batch calls report failures poorly, and may stop short. Whatever they leave undone is
+ * finished by the blocking call, which either moves the bytes or gives the exact cause.
+ */
+import { constants } from "node:os";
+import { errnoError, MillraceError } from "../../base/errors.js";
+import type { GpuContext } from "../../device/gpu/context.js";
+import { storageApi } from "../../device/storage/calls.js";
+import { STORAGE_VENDORS } from "../../device/storage/vendors.js";
+import { lastErrno } from "../../native/library.js";
+import { describeStorageCode, STORAGE_CODE_BASE } from "../../native/storage-libraries.js";
+import type { Direction } from "../plan-file.js";
+import type { VendorCalls } from "../segment.js";
+import { type Extent, nextAlignedCall } from "./extents.js";
+import type { Slot } from "./slot.js";
+
+const WORD_BYTES = 8;
+const STREAM_WORDS = 4;
+const ENTRY_WORDS = 8;
+const EVENT_WORDS = 3;
+const BATCH_MODE = 1;
+const EVENT_COMPLETE = 16;
+const EVENT_UNFINISHED = [1, 2];
+const OPCODES = { read: 0, write: 1 } as const;
+const ONE_SECOND = BigInt64Array.of(1n, 0n);
+const BATCH_PATIENCE_MILLISECONDS = 120_000;
+
+export interface VendorTransfer {
+  readonly gpu: GpuContext;
+  readonly slot: Slot;
+  readonly direction: Direction;
+}
+
+export function moveByVendor(
+  extents: readonly Extent[],
+  calls: VendorCalls,
+  transfer: VendorTransfer,
+): void {
+  if (calls.kind === "stream") moveOnStream(extents, calls.stream, transfer);
+  if (calls.kind === "batch") {
+    for (let first = 0; first < extents.length; first += calls.limit) {
+      moveAsBatch(extents.slice(first, first + calls.limit), calls.batch, transfer);
+    }
+  }
+  for (const extent of extents) finishBlocking(extent, transfer);
+}
+
+function finishBlocking(extent: Extent, { gpu, direction }: VendorTransfer): void {
+  const move = storageApi(gpu)[direction];
+  const { splitsRaggedEnds } = STORAGE_VENDORS[gpu.identity.kind];
+  const handle = extent.file.vendorHandle as number;
+  while (extent.moved < extent.length) {
+    const length = splitsRaggedEnds ? nextAlignedCall(extent).length : extent.length - extent.moved;
+    const offset = extent.address - extent.base + extent.moved;
+    const result = move(handle, extent.base, length, extent.position + extent.moved, offset);
+    const errno = lastErrno();
+    if (result === 0 && direction === "read") return;
+    if (result === -1 && errno === constants.errno.EINTR) continue;
+    if (result <= 0) {
+      extent.error = vendorError(extent, result, errno, gpu, direction);
+      return;
+    }
+    extent.moved += result;
+  }
+}
+
+function vendorError(
+  extent: Extent,
+  result: number,
+  errno: number,
+  gpu: GpuContext,
+  direction: Direction,
+): MillraceError {
+  const { title } = STORAGE_VENDORS[gpu.identity.kind].library.table;
+  const position = extent.position + extent.moved;
+  const action = `${title} cannot ${direction} ${extent.file.path} at position ${position}`;
+  // cuFile may put a code of its own in errno.
+  const code = result === -1 ? errno : -result;
+  if (code > STORAGE_CODE_BASE) {
+    return new MillraceError("IO", `${action}: ${describeStorageCode(code)}`);
+  }
+  if (result >= -1) return errnoError(action, result === 0 ? constants.errno.ENOSPC : errno);
+  if (gpu.identity.kind === "cuda") return errnoError(action, code);
+  return new MillraceError("DEVICE", `${action}: ${gpu.vendor.describeStatus(code)}`);
+}
+
+/** The library reads and writes these words later, from the stream, so they are pinned. */
+function argumentWords({ slot, gpu }: VendorTransfer): BigInt64Array {
+  slot.block.pinFor(gpu);
+  const { buffer, byteOffset, byteLength } = slot.argumentBytes;
+  return new BigInt64Array(buffer, byteOffset, byteLength / WORD_BYTES);
+}
+
+function noteMoved(extent: Extent, count: bigint): void {
+  if (count > 0n && count <= BigInt(extent.length)) extent.moved = Number(count);
+}
+
+function moveOnStream(extents: readonly Extent[], stream: number, transfer: VendorTransfer): void {
+  const { gpu, slot, direction } = transfer;
+  const move = storageApi(gpu)[direction === "read" ? "readOnStream" : "writeOnStream"];
+  const words = argumentWords(transfer);
+  extents.forEach(({ file, base, address, length, position }, index) => {
+    const first = index * STREAM_WORDS;
+    words.set([length, position, address - base, 0].map(BigInt), first);
+    const cell = (word: number): number => slot.argumentAddress + (first + word) * WORD_BYTES;
+    move?.(file.vendorHandle as number, base, cell(0), cell(1), cell(2), cell(3), stream);
+  });
+  gpu.call("streamSynchronize", stream);
+  extents.forEach((extent, index) => {
+    noteMoved(extent, words[(index + 1) * STREAM_WORDS - 1]);
+  });
+}
+
+function moveAsBatch(extents: readonly Extent[], batch: number, transfer: VendorTransfer): void {
+  const { gpu, slot, direction } = transfer;
+  const words = argumentWords(transfer);
+  extents.forEach(({ file, base, address, length, position }, index) => {
+    const handle = file.vendorHandle as number;
+    const cookie = index + 1;
+    const entry = [BATCH_MODE, base, position, address - base, length, handle, OPCODES[direction]];
+    words.set([...entry, cookie].map(BigInt), index * ENTRY_WORDS);
+  });
+  // One bad entry makes the library refuse them all, without saying which.
+  const { code } = storageApi(gpu).batchSubmit(batch, extents.length, slot.argumentAddress, 0);
+  if (code === 0) reapBatch(extents, batch, gpu);
+}
+
+/** Events come in any order, and only the cookie says whose they are. */
+function reapBatch(extents: readonly Extent[], batch: number, gpu: GpuContext): void {
+  const api = storageApi(gpu);
+  const events = new BigInt64Array(extents.length * EVENT_WORDS);
+  const outstanding = new Map(extents.map((extent, index) => [BigInt(index + 1), extent]));
+  const deadline = performance.now() + BATCH_PATIENCE_MILLISECONDS;
+  while (outstanding.size > 0) {
+    const count = [outstanding.size];
+    const { code } = api.batchWait(batch, 1, count, events, ONE_SECOND);
+    if (code !== 0 || performance.now() > deadline) {
+      api.batchCancel(batch);
+      const reason = code === 0 ? "it never finished" : describeStorageCode(code);
+      throw new MillraceError("IO", `a batch on ${extents[0].file.path} failed: ${reason}`);
+    }
+    for (let index = 0; index < count[0]; index++) {
+      const [cookie, statusWord, result] = events.subarray(index * EVENT_WORDS);
+      const status = Number(BigInt.asIntN(32, statusWord));
+      const extent = outstanding.get(cookie);
+      if (!extent || EVENT_UNFINISHED.includes(status)) continue;
+      if (status === EVENT_COMPLETE) noteMoved(extent, result);
+      outstanding.delete(cookie);
+    }
+  }
+}

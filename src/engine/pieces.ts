@@ -1,0 +1,174 @@
+/** Cuts the steps of a plan into pieces: stretches of a file that one thread handles whole. */
+import { describeValue, invalidArgument } from "../base/arguments.js";
+import { MIB } from "../base/sizes.js";
+import type { ByteSwap, Coding } from "../codecs/coding.js";
+import { type Box, boxByteLength, contiguousBox, extentOn, simplifyBox } from "../device/box.js";
+import { splitByExtent, splitBySize } from "../device/split-box.js";
+import { MAX_GAP_BYTES, PIECE_BYTES } from "./limits.js";
+import type {
+  BytesStep,
+  ChunkStep,
+  EncodeStep,
+  Placement,
+  RangesStep,
+  ReadStep,
+  RegionStep,
+  WriteStep,
+} from "./plan.js";
+import type { Direction, PlanFile } from "./plan-file.js";
+import { PieceKind } from "./segment.js";
+
+/** The boxes of a piece count from its first decoded byte. */
+export interface PlannedPiece {
+  readonly kind: PieceKind;
+  readonly file: PlanFile | undefined;
+  readonly bytes: Uint8Array | undefined;
+  readonly position: number;
+  readonly storedLength: number;
+  readonly decodedLength: number;
+  readonly coding: Coding | undefined;
+  readonly filterMask: number;
+  readonly tag: number;
+  readonly placements: readonly Placement[];
+}
+
+/** A fill is cut into parts of this size, so that workers share it and it can be aborted. */
+const FILL_PIECE_BYTES = 16 * MIB;
+const swapCodings = new Map<number, Coding>();
+
+export function piecesOf(step: ReadStep | WriteStep, direction: Direction): Iterable<PlannedPiece> {
+  switch (step.kind) {
+    case "region":
+      return regionPieces(step, direction);
+    case "ranges":
+      return rangePieces(step);
+    case "chunk":
+      return chunkPieces(step);
+    case "bytes":
+      return bytesPieces(step);
+    case "encode":
+      return [encodePiece(step)];
+    default:
+      throw invalidArgument(`${describeValue(step)} is not a step of a plan`);
+  }
+}
+
+function swapCoding(swap: ByteSwap | undefined): Coding | undefined {
+  if (!swap) return undefined;
+  const coding = swapCodings.get(swap.width) ?? { filters: [], conversion: swap };
+  swapCodings.set(swap.width, coding);
+  return coding;
+}
+
+function plainPiece(
+  file: PlanFile,
+  position: number,
+  length: number,
+  coding: Coding | undefined,
+  tag: number,
+  placements: readonly Placement[],
+): PlannedPiece {
+  return {
+    kind: PieceKind.plain,
+    file,
+    bytes: undefined,
+    position,
+    storedLength: length,
+    decodedLength: length,
+    coding,
+    filterMask: 0,
+    tag,
+    placements,
+  };
+}
+
+function* regionPieces(step: RegionStep, direction: Direction): Generator<PlannedPiece> {
+  const box = simplifyBox(step.box);
+  if (boxByteLength(box) === 0) return;
+  const isRead = direction === "read";
+  const side = isRead ? "source" : "target";
+  // A write must not touch the bytes between its runs.
+  const maxGap = isRead ? MAX_GAP_BYTES : 0;
+  const limits = { side, maxExtent: PIECE_BYTES, maxGap, unit: step.swap?.width ?? 1 } as const;
+  const coding = swapCoding(step.swap);
+  for (const part of splitByExtent(box, limits)) {
+    const { start, end } = extentOn(side, part);
+    const inPiece = isRead ? shiftBox(part, -start, 0) : shiftBox(part, 0, -start);
+    const placements = [{ memory: step.memory, box: inPiece }];
+    yield plainPiece(step.file, start, end - start, coding, step.tag ?? 0, placements);
+  }
+}
+
+function shiftBox(box: Box, sourceShift: number, targetShift: number): Box {
+  return {
+    sourceOffset: box.sourceOffset + sourceShift,
+    targetOffset: box.targetOffset + targetShift,
+    runLength: box.runLength,
+    axes: box.axes,
+  };
+}
+
+function* rangePieces(step: RangesStep): Generator<PlannedPiece> {
+  const { file, positions, length, memory, swap } = step;
+  const coding = swapCoding(swap);
+  for (let index = 0; index < positions.length && length > 0; index++) {
+    const offset = step.memoryOffset + index * length;
+    if (length <= PIECE_BYTES) {
+      const placements = [{ memory, box: contiguousBox(0, offset, length) }];
+      yield plainPiece(file, positions[index], length, coding, 0, placements);
+    } else {
+      const box = contiguousBox(positions[index], offset, length);
+      yield* regionPieces({ kind: "region", file, memory, box, swap }, "read");
+    }
+  }
+}
+
+function simplified(placements: readonly Placement[]): Placement[] {
+  return placements
+    .map(({ memory, box }) => ({ memory, box: simplifyBox(box) }))
+    .filter(({ box }) => box.runLength > 0);
+}
+
+function chunkPieces(step: ChunkStep): Iterable<PlannedPiece> {
+  const { file, position, storedLength, decodedLength, coding, filterMask } = step;
+  const placements = simplified(step.placements);
+  if (placements.length === 0) return [];
+  const { filters, conversion } = coding;
+  if (filters.length === 0 && storedLength === decodedLength && conversion?.kind !== "integer") {
+    if (storedLength > PIECE_BYTES) return largePlainChunkPieces(step, conversion);
+    return [plainPiece(file, position, storedLength, swapCoding(conversion), 0, placements)];
+  }
+  const piece = plainPiece(file, position, storedLength, coding, 0, placements);
+  return [{ ...piece, kind: PieceKind.coded, decodedLength, filterMask }];
+}
+
+function* largePlainChunkPieces(step: ChunkStep, swap?: ByteSwap): Generator<PlannedPiece> {
+  for (const placement of step.placements) {
+    const box = shiftBox(placement.box, step.position, 0);
+    yield* regionPieces({ ...placement, kind: "region", file: step.file, box, swap }, "read");
+  }
+}
+
+function* bytesPieces({ bytes, placements }: BytesStep): Generator<PlannedPiece> {
+  for (const { memory, box } of simplified(placements)) {
+    for (const part of splitBySize(box, FILL_PIECE_BYTES)) {
+      yield {
+        kind: PieceKind.inline,
+        file: undefined,
+        bytes,
+        position: 0,
+        storedLength: bytes.length,
+        decodedLength: bytes.length,
+        coding: undefined,
+        filterMask: 0,
+        tag: 0,
+        placements: [{ memory, box: part }],
+      };
+    }
+  }
+}
+
+function encodePiece({ file, decodedLength, coding, tag, placements }: EncodeStep): PlannedPiece {
+  const piece = plainPiece(file, 0, decodedLength, coding, tag, simplified(placements));
+  return { ...piece, kind: PieceKind.coded };
+}

@@ -1,0 +1,36 @@
+/** What the engine needs of an open file. */
+import type { Release } from "../base/lifetime.js";
+import type { StorageDriver } from "../device/storage/driver.js";
+
+export type Direction = "read" | "write";
+
+/** What one segment of a plan does with a file. */
+export interface FileUse {
+  readonly direction: Direction;
+  readonly start: number;
+  readonly end: number;
+  /** The bytes that it moves between `start` and `end`, and in how many pieces. */
+  readonly byteLength: number;
+  readonly pieceCount: number;
+}
+
+/** How any thread reaches the file. */
+export interface FileAccess {
+  readonly path: string;
+  readonly descriptor: number;
+  /** Open with `O_DIRECT`. Present if aligned ranges should use it. */
+  readonly directDescriptor?: number;
+  /** The caller asked for direct I/O by name, so a refusal is an error. */
+  readonly insistOnDirect: boolean;
+  /** From cuFile or hipFile. */
+  readonly vendorHandle?: number;
+}
+
+export interface PlanFile {
+  readonly path: string;
+  /** Present if transfers to and from GPUs of its kind go through cuFile or hipFile. */
+  readonly driver?: StorageDriver;
+  /** Keeps the file open. */
+  retain(): Release;
+  access(use: FileUse): Promise<FileAccess>;
+}

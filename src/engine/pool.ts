@@ -1,0 +1,141 @@
+/** The worker pool: threads that start on first need, and the segments that they are working on. */
+import type { MillraceError } from "../base/errors.js";
+import type { Release } from "../base/lifetime.js";
+import { threadCount } from "../base/placement.js";
+import { Thread } from "../base/thread.js";
+import { allocateStaging } from "../device/gpu/staging-block.js";
+import { Claims } from "./claims.js";
+import { ARGUMENT_BYTES, WORKER_BLOCK_BYTES } from "./limits.js";
+import type { Segment, TaskResult } from "./segment.js";
+import type { Invitation, Report, WorkerSettings } from "./worker.js";
+
+export interface PoolRequest {
+  readonly segment: Segment;
+  /** The most workers that can help. */
+  readonly seats: number;
+  readonly eager: boolean;
+  /** Withdraws the tasks that have not begun. */
+  readonly signal: AbortSignal;
+  onResult(result: TaskResult): void;
+}
+
+const members = new Set<Member>();
+const spareSettings: WorkerSettings[] = [];
+let nextJobId = 0;
+let size: number | undefined;
+
+export function poolSize(): number {
+  size ??= threadCount();
+  return size;
+}
+
+export function isPoolRunning(): boolean {
+  return members.size > 0;
+}
+
+/** Starts workers ahead of their first job, which hides their start behind other waiting. */
+export function startWorkers(count: number): void {
+  while (members.size < Math.min(count, poolSize())) members.add(new Member());
+}
+
+/** Settles when no worker touches the segment any more. It rejects only if a worker has died. */
+export function runOnPool(request: PoolRequest): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const crew = chooseCrew(Math.min(request.seats, poolSize()));
+    const job = new Job(request, crew.length, (error) => (error ? reject(error) : resolve()));
+    crew.forEach((member, seat) => {
+      member.invite(job, seat);
+    });
+  });
+}
+
+function chooseCrew(count: number): Member[] {
+  const idleCount = [...members].filter((member) => member.load === 0).length;
+  startWorkers(members.size + count - idleCount);
+  return [...members].sort((left, right) => left.load - right.load).slice(0, count);
+}
+
+class Job {
+  readonly id = nextJobId++;
+  readonly request: PoolRequest;
+  readonly claims: Claims;
+  readonly holds: Release[] = [];
+  #settle: ((error?: MillraceError) => void) | undefined;
+  #unreported: number;
+  #present: number;
+  #death: MillraceError | undefined;
+
+  constructor(request: PoolRequest, crewSize: number, settle: (error?: MillraceError) => void) {
+    this.request = request;
+    this.claims = new Claims(request.segment.laneEnds);
+    this.#settle = settle;
+    this.#unreported = request.segment.laneEnds.at(-1) ?? 0;
+    this.#present = crewSize;
+    request.signal.addEventListener("abort", this.#withdraw);
+  }
+
+  receive({ results, left }: Report): void {
+    for (const result of results) this.request.onResult(result);
+    this.#unreported -= results.length;
+    if (left) this.#present -= 1;
+    this.#settleIfDrained();
+  }
+
+  loseWorker(error: MillraceError): void {
+    this.#death ??= error;
+    this.#present -= 1;
+    this.#withdraw();
+  }
+
+  readonly #withdraw = (): void => {
+    this.#unreported -= this.claims.withdraw();
+    this.#settleIfDrained();
+  };
+
+  /** A dead worker never reports what it had claimed; then the others must all have left. */
+  #settleIfDrained(): void {
+    if (!this.#settle || (this.#unreported > 0 && this.#present > 0)) return;
+    this.request.signal.removeEventListener("abort", this.#withdraw);
+    for (const release of this.holds) release();
+    this.#settle(this.#death);
+    this.#settle = undefined;
+  }
+}
+
+class Member {
+  readonly #thread: Thread<Invitation, Report>;
+  readonly #jobs = new Map<number, Job>();
+
+  constructor() {
+    const settings = spareSettings.pop() ?? { blocks: [allocateBlock(), allocateBlock()] };
+    this.#thread = new Thread<Invitation, Report>({
+      module: new URL("./worker.js", import.meta.url),
+      settings,
+      onMessage: (report) => {
+        const job = this.#jobs.get(report.job);
+        if (report.left) this.#jobs.delete(report.job);
+        job?.receive(report);
+      },
+      onDeath: (error) => {
+        members.delete(this);
+        spareSettings.push(settings);
+        for (const job of this.#jobs.values()) job.loseWorker(error);
+      },
+    });
+  }
+
+  get load(): number {
+    return this.#jobs.size;
+  }
+
+  invite(job: Job, seat: number): void {
+    const { segment, eager } = job.request;
+    this.#jobs.set(job.id, job);
+    job.holds.push(this.#thread.hold());
+    this.#thread.post({ job: job.id, segment, counters: job.claims.counters, seat, eager });
+  }
+}
+
+function allocateBlock(): number {
+  return allocateStaging(WORKER_BLOCK_BYTES + ARGUMENT_BYTES);
+}

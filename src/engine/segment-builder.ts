@@ -1,0 +1,158 @@
+/**
+ * Collects pieces into the tables of a segment. This is the last stop before numbers become
+ * addresses, so every box is checked here against its piece and its memory.
+ */
+import { MillraceError } from "../base/errors.js";
+import type { Release } from "../base/lifetime.js";
+import type { Coding } from "../codecs/coding.js";
+import { type Box, boxByteLength, type Side, strideOn } from "../device/box.js";
+import type { Device } from "../device/device.js";
+import type { Memory } from "../device/memory.js";
+import type { StorageDriver } from "../device/storage/driver.js";
+import { addressOf } from "../native/pointers.js";
+import type { PlannedPiece } from "./pieces.js";
+import type { Placement } from "./plan.js";
+import type { Direction, FileUse, PlanFile } from "./plan-file.js";
+import { AXIS, PIECE, PLACEMENT } from "./segment.js";
+import { Table } from "./table.js";
+
+type FileTally = { -readonly [Key in keyof FileUse]: FileUse[Key] } & { readonly index: number };
+
+export class SegmentBuilder {
+  readonly direction: Direction;
+  readonly device: Device;
+  /** Present if cuFile or hipFile moves this segment's bytes. */
+  readonly driver: StorageDriver | undefined;
+  readonly startedAt: number = performance.now();
+  readonly pieces: Table = new Table(PIECE.width);
+  readonly placements: Table = new Table(PLACEMENT.width);
+  readonly axes: Table = new Table(AXIS.width);
+  readonly files: Map<PlanFile, FileTally> = new Map();
+  readonly codings: Map<Coding, number> = new Map();
+  readonly memories: Set<Memory> = new Set();
+  placedBytes = 0;
+  readonly #inlineCopies = new Map<Uint8Array, { copy: Uint8Array; address: number }>();
+  readonly #releases: Release[] = [];
+
+  constructor(direction: Direction, device: Device, driver: StorageDriver | undefined) {
+    this.direction = direction;
+    this.device = device;
+    this.driver = driver;
+  }
+
+  add(piece: PlannedPiece): void {
+    checkRange(piece);
+    const file = piece.file ? this.#noteFile(piece.file, piece) : 0;
+    const firstPlacement = this.placements.rowCount;
+    let placedBytes = 0;
+    for (const placement of piece.placements) placedBytes += this.#addPlacement(placement, piece);
+    this.placedBytes += placedBytes;
+    const row = this.pieces.append();
+    const { cells } = this.pieces;
+    cells[row + PIECE.kind] = piece.kind;
+    cells[row + PIECE.file] = file;
+    cells[row + PIECE.position] = piece.bytes ? this.#keep(piece.bytes) : piece.position;
+    cells[row + PIECE.storedLength] = piece.storedLength;
+    cells[row + PIECE.decodedLength] = piece.decodedLength;
+    cells[row + PIECE.coding] = piece.coding ? this.#noteCoding(piece.coding) : -1;
+    cells[row + PIECE.filterMask] = piece.filterMask;
+    cells[row + PIECE.tag] = piece.tag;
+    cells[row + PIECE.firstPlacement] = firstPlacement;
+    cells[row + PIECE.endPlacement] = this.placements.rowCount;
+    cells[row + PIECE.placedBytes] = placedBytes;
+  }
+
+  /** Lets go of the files and the memory, once no thread works on the segment. */
+  release(): void {
+    for (const release of this.#releases) release();
+  }
+
+  #addPlacement({ memory, box }: Placement, piece: PlannedPiece): number {
+    const isRead = this.direction === "read";
+    const isInside =
+      memory.device === this.device &&
+      liesWithin(box, "source", isRead ? piece.decodedLength : memory.byteLength) &&
+      liesWithin(box, "target", isRead ? memory.byteLength : piece.decodedLength);
+    if (!isInside) throw misfit(piece, "do not fit their place in memory");
+    if (!this.memories.has(memory.memory)) {
+      this.#releases.push(memory.memory.lifetime.retain());
+      this.memories.add(memory.memory);
+    }
+    const row = this.placements.append();
+    const { cells } = this.placements;
+    cells[row + PLACEMENT.sourceOffset] = box.sourceOffset + (isRead ? 0 : memory.span.address);
+    cells[row + PLACEMENT.targetOffset] = box.targetOffset + (isRead ? memory.span.address : 0);
+    cells[row + PLACEMENT.runLength] = box.runLength;
+    cells[row + PLACEMENT.base] = memory.memory.span.address;
+    cells[row + PLACEMENT.firstAxis] = this.axes.rowCount;
+    for (const axis of box.axes) {
+      const axisRow = this.axes.append();
+      this.axes.cells[axisRow + AXIS.count] = axis.count;
+      this.axes.cells[axisRow + AXIS.sourceStride] = axis.sourceStride;
+      this.axes.cells[axisRow + AXIS.targetStride] = axis.targetStride;
+    }
+    cells[row + PLACEMENT.endAxis] = this.axes.rowCount;
+    return boxByteLength(box);
+  }
+
+  #noteFile(file: PlanFile, { position, storedLength }: PlannedPiece): number {
+    let tally = this.files.get(file);
+    if (!tally) {
+      this.#releases.push(file.retain());
+      const { direction } = this;
+      const index = this.files.size;
+      tally = { index, direction, start: position, end: position, byteLength: 0, pieceCount: 0 };
+      this.files.set(file, tally);
+    }
+    tally.start = Math.min(tally.start, position);
+    tally.end = Math.max(tally.end, position + storedLength);
+    tally.byteLength += storedLength;
+    tally.pieceCount += 1;
+    return tally.index;
+  }
+
+  #noteCoding(coding: Coding): number {
+    const index = this.codings.get(coding) ?? this.codings.size;
+    this.codings.set(coding, index);
+    return index;
+  }
+
+  #keep(bytes: Uint8Array): number {
+    let kept = this.#inlineCopies.get(bytes);
+    if (!kept) {
+      const copy = new Uint8Array(bytes);
+      kept = { copy, address: addressOf(copy) };
+      this.#inlineCopies.set(bytes, kept);
+    }
+    return kept.address;
+  }
+}
+
+function isSize(value: number): boolean {
+  return Number.isSafeInteger(value) && value >= 0;
+}
+
+function checkRange(piece: PlannedPiece): void {
+  const { position, storedLength, decodedLength } = piece;
+  const isValid = isSize(position) && isSize(storedLength) && isSize(decodedLength);
+  if (!isValid || !isSize(position + storedLength)) throw misfit(piece, "are not a valid range");
+}
+
+function liesWithin(box: Box, side: Side, byteLength: number): boolean {
+  let start = side === "source" ? box.sourceOffset : box.targetOffset;
+  if (!isSize(start) || !isSize(box.runLength)) return false;
+  let end = start + box.runLength;
+  for (const axis of box.axes) {
+    const stride = strideOn(side, axis);
+    if (!isSize(axis.count - 1) || !Number.isSafeInteger(stride)) return false;
+    if (stride < 0) start += (axis.count - 1) * stride;
+    else end += (axis.count - 1) * stride;
+  }
+  return start >= 0 && end <= byteLength;
+}
+
+function misfit({ file, position, storedLength }: PlannedPiece, problem: string): MillraceError {
+  const source = file ? `${file.path}: the` : "the";
+  const message = `${source} ${storedLength} bytes at position ${position} ${problem}`;
+  return new MillraceError("BAD_FORMAT", message);
+}

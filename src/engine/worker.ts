@@ -1,0 +1,144 @@
+/** A worker of the pool: it claims tasks from the segments it has been given, and reports on them. */
+import { type MessagePort, receiveMessageOnPort } from "node:worker_threads";
+import type { ExitGate } from "../base/exit-gate.js";
+import { KIB } from "../base/sizes.js";
+import type { ThreadContext } from "../base/thread-entry.js";
+import { Claims } from "./claims.js";
+import { Executor, type StartedTask } from "./execution/executor.js";
+import { moveBlocking } from "./execution/posix-io.js";
+import { Slot } from "./execution/slot.js";
+import { WORKER_BLOCK_BYTES } from "./limits.js";
+import type { Segment, TaskResult } from "./segment.js";
+
+export interface WorkerSettings {
+  /** The addresses of two staging blocks. The pool owns them, so they outlive a dead worker. */
+  readonly blocks: readonly number[];
+}
+
+export interface Invitation {
+  readonly job: number;
+  readonly segment: Segment;
+  readonly counters: Int32Array;
+  readonly seat: number;
+  /** Report each task at once, because somebody waits for single pieces. */
+  readonly eager: boolean;
+}
+
+export interface Report {
+  readonly job: number;
+  readonly results: readonly TaskResult[];
+  /** This worker will not touch the segment again. */
+  readonly left: boolean;
+}
+
+/** Reports cost the event loop time, so they are bundled for this long. */
+const REPORT_MILLISECONDS = 20;
+/** The copy of a task this small ends sooner than another task could start. */
+const SMALL_TASK_BYTES = 512 * KIB;
+
+interface Job extends Invitation {
+  readonly claims: Claims;
+  results: TaskResult[];
+  reportedAt: number;
+  unfinished: number;
+}
+
+interface Running {
+  readonly job: Job;
+  readonly task: StartedTask;
+}
+
+class PoolWorker {
+  readonly #port: MessagePort;
+  readonly #gate: ExitGate;
+  readonly #slots: Slot[];
+  readonly #executor = new Executor({
+    select: (gpu) => gpu.bind(),
+    moveExtents: moveBlocking,
+    finishStream: (gpu, stream) => gpu.call("streamSynchronize", stream),
+  });
+  /** The jobs take turns, a task each, so a small one is never stuck behind a large one. */
+  readonly #jobs: Job[] = [];
+  #working = false;
+
+  constructor({ port, gate, settings }: ThreadContext<WorkerSettings>) {
+    this.#port = port;
+    this.#gate = gate;
+    this.#slots = settings.blocks.map((address) => new Slot(address, WORKER_BLOCK_BYTES));
+  }
+
+  async accept(invitation: Invitation): Promise<void> {
+    this.#enlist(invitation);
+    if (this.#working) return;
+    this.#working = true;
+    await this.#work();
+    this.#working = false;
+  }
+
+  #enlist(invitation: Invitation): void {
+    const claims = new Claims(invitation.segment.laneEnds, invitation.counters, invitation.seat);
+    const reportedAt = performance.now();
+    this.#jobs.unshift({ ...invitation, claims, results: [], reportedAt, unfinished: 0 });
+  }
+
+  /** Starts a task in one slot while the GPU copies for the task in the other. */
+  async #work(): Promise<void> {
+    let previous: Running | undefined;
+    do {
+      let running = await this.#startNext();
+      if (running && (!running.job.segment.gpu || running.task.byteLength <= SMALL_TASK_BYTES)) {
+        await this.#finish(running);
+        running = undefined;
+      }
+      if (previous) await this.#finish(previous);
+      if (running) this.#slots.reverse();
+      previous = running;
+    } while (previous || (this.#jobs.length > 0 && !this.#gate.closed));
+  }
+
+  async #startNext(): Promise<Running | undefined> {
+    for (
+      let mail = receiveMessageOnPort(this.#port);
+      mail;
+      mail = receiveMessageOnPort(this.#port)
+    ) {
+      this.#enlist(mail.message);
+    }
+    while (!this.#gate.closed) {
+      const job = this.#jobs.shift();
+      if (!job) return undefined;
+      const task = job.claims.claim();
+      if (task === undefined) {
+        if (job.unfinished === 0) this.#report(job, true);
+        continue;
+      }
+      job.unfinished += 1;
+      this.#jobs.push(job);
+      return { job, task: await this.#executor.start(job.segment, task, this.#slots[0]) };
+    }
+    return undefined;
+  }
+
+  async #finish({ job, task }: Running): Promise<void> {
+    const result = await task.finish();
+    job.results.push(result);
+    job.unfinished -= 1;
+    const left = job.unfinished === 0 && !job.claims.hasMore();
+    if (left && this.#jobs.includes(job)) this.#jobs.splice(this.#jobs.indexOf(job), 1);
+    const isDue = performance.now() - job.reportedAt > REPORT_MILLISECONDS;
+    if (left || isDue || job.eager || result.error || result.faults) this.#report(job, left);
+  }
+
+  #report(job: Job, left: boolean): void {
+    this.#port.postMessage({ job: job.job, results: job.results, left } satisfies Report);
+    job.results = [];
+    job.reportedAt = performance.now();
+  }
+}
+
+export function serve(
+  context: ThreadContext<WorkerSettings>,
+): (invitation: Invitation) => Promise<void> {
+  const worker = new PoolWorker(context);
+  return (invitation) => worker.accept(invitation);
+}

@@ -1,0 +1,98 @@
+/** The one or two descriptors of an open file: a buffered one, and on demand one with `O_DIRECT`. */
+import { constants, type Stats } from "node:fs";
+import * as fs from "node:fs/promises";
+import { invalidArgument } from "../base/arguments.js";
+import { systemCall, systemCodeOf, systemError } from "../base/errors.js";
+
+const { O_RDONLY, O_RDWR, O_WRONLY, O_CREAT, O_EXCL, O_DIRECT } = constants;
+
+/** Truncating is left to the caller, who first makes sure that the open will succeed as a whole. */
+const MODES = {
+  r: { access: O_RDONLY, creation: 0 },
+  "r+": { access: O_RDWR, creation: 0 },
+  w: { access: O_WRONLY, creation: O_CREAT },
+  "w+": { access: O_RDWR, creation: O_CREAT },
+  wx: { access: O_WRONLY, creation: O_CREAT | O_EXCL },
+  "wx+": { access: O_RDWR, creation: O_CREAT | O_EXCL },
+} as const;
+
+export type OpenFlags = keyof typeof MODES;
+export const OPEN_FLAGS: readonly OpenFlags[] = Object.keys(MODES) as OpenFlags[];
+
+export class Descriptors {
+  readonly path: string;
+  readonly handle: fs.FileHandle;
+  /** As the file was when it was opened. */
+  readonly stats: Stats;
+  readonly wasCreated: boolean;
+  readonly readable: boolean;
+  readonly writable: boolean;
+  readonly #access: number;
+  #direct: Promise<fs.FileHandle | undefined> | undefined;
+
+  private constructor(
+    path: string,
+    handle: fs.FileHandle,
+    stats: Stats,
+    access: number,
+    wasCreated: boolean,
+  ) {
+    this.path = path;
+    this.handle = handle;
+    this.stats = stats;
+    this.wasCreated = wasCreated;
+    this.readable = access !== O_WRONLY;
+    this.writable = access !== O_RDONLY;
+    this.#access = access;
+  }
+
+  /** `path` is for messages, and `location` is what is opened. */
+  static async open(path: string, flags: OpenFlags, location: string): Promise<Descriptors> {
+    const { access, creation } = MODES[flags];
+    const before = await fs.stat(location).catch(() => undefined);
+    // Opening a pipe would wait for its other end.
+    if (before?.isDirectory() || before?.isFIFO() || before?.isSocket()) {
+      const kind = before.isDirectory() ? "a folder" : "a pipe or a socket";
+      throw invalidArgument(`cannot open ${path}: it is ${kind}, not a file`);
+    }
+    const handle = await systemCall(`cannot open ${path}`, fs.open(location, access | creation));
+    try {
+      return new Descriptors(path, handle, await handle.stat(), access, creation !== 0 && !before);
+    } catch (error) {
+      await handle.close();
+      throw systemError(`cannot open ${path}`, error);
+    }
+  }
+
+  /** Names this very file, whatever has happened to its path. */
+  get stablePath(): string {
+    return process.platform === "linux" ? `/proc/self/fd/${this.handle.fd}` : this.path;
+  }
+
+  /** Gives `undefined` where the file system refuses. */
+  async direct(): Promise<number | undefined> {
+    this.#direct ??= this.#openDirect();
+    try {
+      return (await this.#direct)?.fd;
+    } catch (error) {
+      this.#direct = undefined;
+      throw error;
+    }
+  }
+
+  async close(): Promise<void> {
+    const direct = await this.#direct?.catch(() => undefined);
+    const closing = Promise.all([direct?.close(), this.handle.close()]);
+    await systemCall(`cannot close ${this.path}`, closing);
+  }
+
+  async #openDirect(): Promise<fs.FileHandle | undefined> {
+    if (O_DIRECT === undefined) return undefined;
+    try {
+      return await fs.open(this.stablePath, this.#access | O_DIRECT);
+    } catch (error) {
+      if (["EINVAL", "ENOENT"].includes(systemCodeOf(error) ?? "")) return undefined;
+      throw systemError(`cannot open ${this.path} for direct I/O`, error);
+    }
+  }
+}

@@ -1,0 +1,128 @@
+/** A file whose bytes go to and from any device. */
+import { checkInteger, invalidArgument } from "../base/arguments.js";
+import { type OperationOptions, runOperation } from "../device/operation.js";
+import type { Direction } from "../engine/plan-file.js";
+import type { OpenFlags } from "./descriptors.js";
+import { holdEndpoint, type Transferable } from "./endpoint.js";
+import {
+  checkPosition,
+  checkPositions,
+  gatherRanges,
+  moveRange,
+  type Positions,
+  type ReadOptions,
+} from "./ranges.js";
+import type { Route } from "./route.js";
+import { type FileOptions, Storage } from "./storage.js";
+
+/** `flags` are those of `node:fs`. */
+export async function openFile(
+  path: string,
+  flags: OpenFlags = "r",
+  options: FileOptions = {},
+): Promise<DeviceFile> {
+  return new DeviceFile(await Storage.open(path, flags, options));
+}
+
+export class DeviceFile {
+  readonly path: string;
+  /** Who moves bytes between this file and the GPU, and why. */
+  readonly route: Route;
+  /** @internal */
+  readonly storage: Storage;
+
+  /** @internal */
+  constructor(storage: Storage) {
+    this.path = storage.path;
+    this.route = storage.route;
+    this.storage = storage;
+  }
+
+  /** Fills `target` from `position` on, and gives the bytes read. */
+  read(
+    target: Transferable,
+    position: number | bigint = 0,
+    options: ReadOptions = {},
+  ): Promise<number> {
+    return this.#move("read", target, position, options);
+  }
+
+  /** Writes all of `source` at `position`, and gives the bytes written. */
+  write(
+    source: Transferable,
+    position: number | bigint = 0,
+    options: OperationOptions = {},
+  ): Promise<number> {
+    return this.#move("write", source, position, options);
+  }
+
+  /** Reads `length` bytes at each position into `target`, end to end, and gives the bytes read. */
+  gather(
+    target: Transferable,
+    positions: Positions,
+    length: number,
+    options: OperationOptions = {},
+  ): Promise<number> {
+    return runOperation(options, (hold) => {
+      hold(this.storage);
+      this.storage.checkAllows("read");
+      const endpoint = holdEndpoint(target, hold);
+      const rangeLength = checkInteger("length", length);
+      const starts = checkPositions(positions, rangeLength);
+      if (starts.length * rangeLength > endpoint.byteLength) {
+        throw invalidArgument(
+          `${starts.length} ranges of ${length} bytes do not fit in ${endpoint.byteLength} bytes`,
+        );
+      }
+      return () => gatherRanges(this.storage, endpoint, starts, rangeLength, options);
+    });
+  }
+
+  size(): Promise<number> {
+    return this.#simply({}, () => this.storage.size());
+  }
+
+  /** Cuts the file to `length`, or extends it with zeros. */
+  truncate(length: number, options: OperationOptions = {}): Promise<void> {
+    return this.#simply(options, () => {
+      this.storage.checkAllows("write");
+      return this.storage.truncate(checkInteger("length", length));
+    });
+  }
+
+  /** Makes the writes that have finished survive a power cut. */
+  sync(options: OperationOptions = {}): Promise<void> {
+    return this.#simply(options, () => this.storage.sync());
+  }
+
+  /** Refuses new operations, and settles when those under way have drained. */
+  close(): Promise<void> {
+    return this.storage.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #move(
+    direction: Direction,
+    memory: Transferable,
+    position: number | bigint,
+    options: ReadOptions,
+  ): Promise<number> {
+    return runOperation(options, (hold) => {
+      hold(this.storage);
+      this.storage.checkAllows(direction);
+      const endpoint = holdEndpoint(memory, hold);
+      const start = checkPosition(position, endpoint.byteLength);
+      return () => moveRange(this.storage, direction, endpoint, start, options);
+    });
+  }
+
+  #simply<Result>(options: OperationOptions, work: () => Promise<Result>): Promise<Result> {
+    return runOperation(options, (hold) => {
+      hold(this.storage);
+      return work;
+    });
+  }
+}

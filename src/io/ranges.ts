@@ -1,0 +1,132 @@
+/** The plans behind `read`, `write` and `gather`. */
+import { checkInteger, describeValue, invalidArgument } from "../base/arguments.js";
+import type { MillraceError } from "../base/errors.js";
+import { contiguousBox } from "../device/box.js";
+import type { DeviceBuffer } from "../device/buffer.js";
+import type { OperationOptions } from "../device/operation.js";
+import type { ReadStep, RegionStep } from "../engine/plan.js";
+import type { Direction } from "../engine/plan-file.js";
+import { readPlan, writePlan } from "../engine/run.js";
+import type { PieceOutcome } from "../engine/transfer.js";
+import { type Endpoint, moveEndpoint } from "./endpoint.js";
+import type { Storage } from "./storage.js";
+
+export interface ReadOptions extends OperationOptions {
+  /** Stop at the end of the file, rather than fail with `SHORT_READ`. */
+  readonly allowShort?: boolean;
+}
+
+export type Positions = readonly number[] | Float64Array | ArrayLike<number | bigint>;
+
+export function checkPosition(position: unknown, byteLength: number): number {
+  const start = checkInteger("position", position);
+  if (Number.isSafeInteger(start + byteLength)) return start;
+  throw invalidArgument(`${byteLength} bytes at position ${start} would end past 2^53`);
+}
+
+/** A checked copy, so that the caller may reuse the list at once. */
+export function checkPositions(positions: Positions, length: number): Float64Array {
+  if (!Array.isArray(positions) && !(ArrayBuffer.isView(positions) && "length" in positions)) {
+    throw invalidArgument(`positions must be an array of numbers, not ${describeValue(positions)}`);
+  }
+  const copy = new Float64Array(positions.length);
+  for (let index = 0; index < copy.length; index++)
+    copy[index] = checkPosition(positions[index], length);
+  return copy;
+}
+
+export function rangeStep(
+  file: Storage,
+  direction: Direction,
+  memory: DeviceBuffer,
+  position: number,
+  tag: number = 0,
+): RegionStep {
+  const [source, target] = direction === "read" ? [position, 0] : [0, position];
+  return {
+    kind: "region",
+    file,
+    memory,
+    box: contiguousBox(source, target, memory.byteLength),
+    tag,
+  };
+}
+
+export function isTolerated(error: MillraceError, allowShort: boolean | undefined): boolean {
+  return allowShort === true && error.code === "SHORT_READ";
+}
+
+/** Reads or writes all of an endpoint at a position, and gives the bytes moved. */
+export function moveRange(
+  file: Storage,
+  direction: Direction,
+  endpoint: Endpoint,
+  position: number,
+  options: ReadOptions,
+): Promise<number> {
+  const { byteLength } = endpoint;
+  return moveEndpoint(
+    endpoint,
+    byteLength,
+    direction,
+    options,
+    async (memory, offset, progress) => {
+      let bytes = 0;
+      const onPiece = ({ moved, error }: PieceOutcome): void => {
+        if (error && !isTolerated(error, options.allowShort)) throw error;
+        bytes += moved;
+      };
+      const { signal, onProgress } = progress;
+      const settings = {
+        signal,
+        onProgress,
+        stream: options.stream,
+        totalBytes: byteLength,
+        onPiece,
+      };
+      const plan = [rangeStep(file, direction, memory, position + offset)];
+      await (direction === "read" ? readPlan(plan, settings) : writePlan(plan, settings));
+      return bytes;
+    },
+  );
+}
+
+export function gatherRanges(
+  file: Storage,
+  endpoint: Endpoint,
+  positions: Float64Array,
+  length: number,
+  options: OperationOptions,
+): Promise<number> {
+  const totalBytes = positions.length * length;
+  return moveEndpoint(endpoint, totalBytes, "read", options, async (memory, offset, progress) => {
+    const { signal, onProgress } = progress;
+    const plan = gatherPlan(file, memory, offset, positions, length);
+    await readPlan(plan, { signal, onProgress, stream: options.stream, totalBytes });
+    return memory.byteLength;
+  });
+}
+
+/** Fills `memory` with the packed ranges from byte `start` on. Its ends may cut ranges. */
+function* gatherPlan(
+  file: Storage,
+  memory: DeviceBuffer,
+  start: number,
+  positions: Float64Array,
+  length: number,
+): Generator<ReadStep> {
+  for (let done = 0; done < memory.byteLength; ) {
+    const index = Math.floor((start + done) / length);
+    const within = (start + done) % length;
+    const wholeRanges = within === 0 ? Math.floor((memory.byteLength - done) / length) : 0;
+    if (wholeRanges > 0) {
+      const some = positions.subarray(index, index + wholeRanges);
+      yield { kind: "ranges", file, positions: some, length, memory, memoryOffset: done };
+      done += wholeRanges * length;
+    } else {
+      const partLength = Math.min(length - within, memory.byteLength - done);
+      yield rangeStep(file, "read", memory.part(done, partLength), positions[index] + within);
+      done += partLength;
+    }
+  }
+}

@@ -1,0 +1,102 @@
+/** Chooses, file by file, who moves bytes to and from the GPU: our staging, cuFile or hipFile. */
+import { statfs } from "node:fs/promises";
+import { checkChoice } from "../base/arguments.js";
+import { MillraceError, messageOf, withContext } from "../base/errors.js";
+import type { GpuContext } from "../device/gpu/context.js";
+import { discover } from "../device/gpu/discovery.js";
+import { GPU_KINDS, type GpuKind, VENDORS } from "../device/gpu/vendors.js";
+import { getDevice } from "../device/registry.js";
+import { openStorageDriver, type StorageDriver } from "../device/storage/driver.js";
+import { STORAGE_VENDORS } from "../device/storage/vendors.js";
+
+export const ROUTE_CHOICES = ["auto", "staged", "cufile", "hipfile"] as const;
+export type RouteChoice = (typeof ROUTE_CHOICES)[number];
+
+export interface Route {
+  readonly name: "staged" | "cufile" | "hipfile";
+  readonly reason: string;
+}
+
+export interface RoutedFile {
+  readonly route: Route;
+  readonly vendor?: { readonly driver: StorageDriver; readonly handle: number };
+}
+
+export interface RouteCandidate {
+  readonly path: string;
+  readonly descriptor: number;
+  /** Gives `undefined` if the caller or the file system rules `O_DIRECT` out. */
+  directDescriptor(): Promise<number | undefined>;
+}
+
+export function checkRoute(route: unknown): RouteChoice {
+  if (route !== undefined) return checkChoice("route", route, ROUTE_CHOICES);
+  return checkChoice("MILLRACE_ROUTE", process.env.MILLRACE_ROUTE || "auto", ROUTE_CHOICES);
+}
+
+export async function chooseRoute(choice: RouteChoice, file: RouteCandidate): Promise<RoutedFile> {
+  if (choice === "staged") return staged("it was asked for");
+  if (choice === "auto") return bestRoute(file);
+  try {
+    const driver = await driverOf(choice === "cufile" ? "cuda" : "hip");
+    const descriptor = (await file.directDescriptor()) ?? file.descriptor;
+    const obstacle = driver.vendor.obstacle();
+    const mode = obstacle ? `; it may run in compat mode, since ${obstacle}` : "";
+    return await register(driver, descriptor, `it was asked for${mode}`);
+  } catch (error) {
+    throw withContext(`cannot use the ${choice} route for ${file.path}`, error);
+  }
+}
+
+function staged(reason: string): RoutedFile {
+  return { route: { name: "staged", reason } };
+}
+
+async function driverOf(kind: GpuKind): Promise<StorageDriver> {
+  return openStorageDriver((await getDevice(kind)).gpu as GpuContext);
+}
+
+async function register(
+  driver: StorageDriver,
+  descriptor: number,
+  reason: string,
+): Promise<RoutedFile> {
+  const handle = await driver.register("file", descriptor);
+  return { route: { name: driver.vendor.name, reason }, vendor: { driver, handle } };
+}
+
+async function bestRoute(file: RouteCandidate): Promise<RoutedFile> {
+  const reasons: string[] = [];
+  for (const kind of GPU_KINDS.filter((each) => VENDORS[each].library.status().found)) {
+    try {
+      return await directRoute(kind, file);
+    } catch (error) {
+      const { title } = STORAGE_VENDORS[kind].library.table;
+      reasons.push(`${title} cannot go direct: ${messageOf(error)}`);
+    }
+  }
+  return staged(reasons.join("; ") || "no GPU driver is installed");
+}
+
+/** Judged once, because opening a file must stay cheap. */
+const obstacles = new Map<GpuKind, string | undefined>();
+
+/** Fails with the reason unless the library can bypass the host. The cheap checks come first. */
+async function directRoute(kind: GpuKind, file: RouteCandidate): Promise<RoutedFile> {
+  const vendor = STORAGE_VENDORS[kind];
+  if (!obstacles.has(kind)) obstacles.set(kind, vendor.hazard() ?? vendor.obstacle());
+  refuseIf(obstacles.get(kind));
+  refuseIf((await discover(kind)).reason);
+  const { type } = await statfs(file.path);
+  const isSupported = vendor.directFileSystems.includes(type);
+  refuseIf(!isSupported && `it does not support this file system (type 0x${type.toString(16)})`);
+  const descriptor = await file.directDescriptor();
+  refuseIf(descriptor === undefined && "the file is not open with O_DIRECT");
+  const driver = await driverOf(kind);
+  refuseIf(!driver.abilities.kernelDriver && "it finds no kernel driver, and would only stage");
+  return register(driver, descriptor as number, "the GPU can reach this file directly");
+}
+
+function refuseIf(reason: string | false | undefined): void {
+  if (reason) throw new MillraceError("UNSUPPORTED", reason);
+}

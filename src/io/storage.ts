@@ -1,0 +1,200 @@
+/** An open file as formats and the engine see it: bulk data goes by plans, and metadata by bytes. */
+import { rm } from "node:fs/promises";
+import { checkChoice, checkInteger, checkPath, invalidArgument } from "../base/arguments.js";
+import { MillraceError, systemCall } from "../base/errors.js";
+import { Lifetime, type Release } from "../base/lifetime.js";
+import { GIB } from "../base/sizes.js";
+import { newBytes } from "../device/host/typed-arrays.js";
+import type { StorageDriver } from "../device/storage/driver.js";
+import type { Direction, FileAccess, FileUse, PlanFile } from "../engine/plan-file.js";
+import { reserveSpace } from "../native/system.js";
+import { Descriptors, OPEN_FLAGS, type OpenFlags } from "./descriptors.js";
+import { prefersDirect } from "./direct-policy.js";
+import { checkRoute, chooseRoute, type Route, type RouteChoice, type RoutedFile } from "./route.js";
+
+const DIRECT_CHOICES = ["auto", true, false] as const;
+/** `fs.read` and `fs.write` stop at 2 GiB. */
+const MAX_CALL_BYTES = GIB;
+
+type DirectChoice = (typeof DIRECT_CHOICES)[number];
+
+export interface FileOptions {
+  /** Who moves bytes to and from the GPU. The default is `MILLRACE_ROUTE`, else "auto". */
+  readonly route?: RouteChoice;
+  /** Whether to bypass the page cache. The default, "auto", does for large reads of uncached data. */
+  readonly direct?: DirectChoice;
+}
+
+export class Storage implements PlanFile {
+  readonly path: string;
+  readonly route: Route;
+  readonly driver: StorageDriver | undefined;
+  readonly #descriptors: Descriptors;
+  readonly #direct: DirectChoice;
+  readonly #buffered: FileAccess;
+  readonly #lifetime: Lifetime;
+
+  private constructor(descriptors: Descriptors, direct: DirectChoice, routed: RoutedFile) {
+    this.path = descriptors.path;
+    this.route = Object.freeze(routed.route);
+    this.driver = routed.vendor?.driver;
+    this.#descriptors = descriptors;
+    this.#direct = direct;
+    this.#buffered = {
+      path: this.path,
+      descriptor: descriptors.handle.fd,
+      insistOnDirect: direct === true,
+      vendorHandle: routed.vendor?.handle,
+    };
+    this.#lifetime = new Lifetime(`the file ${this.path}`, closing(descriptors, routed));
+  }
+
+  /** If it fails, an existing file is untouched and a new one is not left behind. */
+  static async open(path: string, flags: OpenFlags, options: FileOptions = {}): Promise<Storage> {
+    return Storage.#open(checkPath(path), checkChoice("flags", flags, OPEN_FLAGS), options, path);
+  }
+
+  /** Opens the same file again for reading, even if its path has since come to name another. */
+  async withOptions(options: FileOptions): Promise<Storage> {
+    const release = this.retain();
+    try {
+      return await Storage.#open(this.path, "r", options, this.#descriptors.stablePath);
+    } finally {
+      release();
+    }
+  }
+
+  static async #open(
+    path: string,
+    flags: OpenFlags,
+    options: FileOptions,
+    location: string,
+  ): Promise<Storage> {
+    const route = checkRoute(options.route);
+    const direct = checkChoice("direct", options.direct ?? "auto", DIRECT_CHOICES);
+    const descriptors = await Descriptors.open(path, flags, location);
+    let storage: Storage | undefined;
+    try {
+      if (direct === true && (await descriptors.direct()) === undefined) {
+        const message = `cannot open ${path} for direct I/O: its file system refuses O_DIRECT`;
+        throw new MillraceError("UNSUPPORTED", message);
+      }
+      const directDescriptor = async (): Promise<number | undefined> =>
+        direct === false ? undefined : descriptors.direct();
+      const candidate = { path, descriptor: descriptors.handle.fd, directDescriptor };
+      storage = new Storage(descriptors, direct, await chooseRoute(route, candidate));
+      const { stats } = descriptors;
+      if (flags.startsWith("w") && stats.isFile() && stats.size > 0) await storage.truncate(0);
+      return storage;
+    } catch (error) {
+      await (storage ?? descriptors).close().catch(() => undefined);
+      if (descriptors.wasCreated) await rm(path, { force: true });
+      throw error;
+    }
+  }
+
+  /** The buffered descriptor. It is valid while the file is held. */
+  get descriptor(): number {
+    return this.#buffered.descriptor;
+  }
+
+  /** Fails unless the file was opened for this. */
+  checkAllows(direction: Direction): void {
+    if (direction === "read" ? this.#descriptors.readable : this.#descriptors.writable) return;
+    const flags = direction === "read" ? '"r" or "r+"' : '"r+", "w" or "wx"';
+    throw invalidArgument(`cannot ${direction} ${this.path}: open it with ${flags}`);
+  }
+
+  async size(): Promise<number> {
+    return (await this.#call("examine", ({ handle }) => handle.stat())).size;
+  }
+
+  /** Fails with `SHORT_READ` at the end of the file, unless `allowShort`. */
+  async readBytes(
+    position: number,
+    length: number,
+    { allowShort = false }: { allowShort?: boolean } = {},
+  ): Promise<Uint8Array> {
+    checkInteger("position", position);
+    const bytes = new Uint8Array(newBytes(checkInteger("length", length)));
+    let done = 0;
+    await this.#call("read", async ({ handle }) => {
+      for (let count = 1; done < length && count > 0; done += count) {
+        const window = bytes.subarray(done, done + MAX_CALL_BYTES);
+        count = (await handle.read(window, 0, window.length, position + done)).bytesRead;
+      }
+    });
+    if (done === length || allowShort) return bytes.subarray(0, done);
+    const wanted = `${length} bytes were wanted at position ${position}`;
+    throw new MillraceError("SHORT_READ", `${this.path} is too short: ${wanted}`);
+  }
+
+  writeBytes(bytes: Uint8Array, position: number): Promise<void> {
+    return this.#call("write", async ({ handle }) => {
+      for (let done = 0; done < bytes.length; ) {
+        const window = bytes.subarray(done, done + MAX_CALL_BYTES);
+        done += (await handle.write(window, 0, window.length, position + done)).bytesWritten;
+      }
+    });
+  }
+
+  /** Reserves disk space for a write to come, without changing the file's size. */
+  reserve(position: number, length: number): Promise<void> {
+    return this.#call("write", ({ handle }) =>
+      reserveSpace(handle.fd, position, length, this.path),
+    );
+  }
+
+  truncate(length: number): Promise<void> {
+    return this.#call("resize", ({ handle }) => handle.truncate(length));
+  }
+
+  sync(): Promise<void> {
+    return this.#call("sync", ({ handle }) => handle.sync());
+  }
+
+  /** Refuses new operations, and settles when those under way have drained and the file is closed. */
+  close(): Promise<void> {
+    return this.#lifetime.dispose();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  hold(): Release {
+    return this.#lifetime.hold();
+  }
+
+  retain(): Release {
+    return this.#lifetime.retain();
+  }
+
+  async access(use: FileUse): Promise<FileAccess> {
+    if (this.#direct === false) return this.#buffered;
+    if (this.#direct === true) {
+      return { ...this.#buffered, directDescriptor: await this.#descriptors.direct() };
+    }
+    const { dev, ino, mtimeMs, size } = this.#descriptors.stats;
+    const facts = { descriptor: this.descriptor, identity: `${dev} ${ino} ${mtimeMs}`, size };
+    if (!prefersDirect(facts, use)) return this.#buffered;
+    const directDescriptor = await this.#descriptors.direct().catch(() => undefined);
+    return { ...this.#buffered, directDescriptor };
+  }
+
+  async #call<Result>(verb: string, call: (file: Descriptors) => Promise<Result>): Promise<Result> {
+    const release = this.retain();
+    try {
+      return await systemCall(`cannot ${verb} ${this.path}`, call(this.#descriptors));
+    } finally {
+      release();
+    }
+  }
+}
+
+function closing(descriptors: Descriptors, { vendor }: RoutedFile): () => Promise<void> {
+  return async () => {
+    await vendor?.driver.deregister("file", vendor.handle);
+    await descriptors.close();
+  };
+}
