@@ -50,3 +50,15 @@ export function sameShape(left: Shape, right: Shape): boolean {
 export function formatShape(shape: Shape): string {
   return `[${shape.join(", ")}]`;
 }
+
+/** Checks that `wanted` has as many elements as `shape`, and works out a size given as -1. */
+export function resolveReshape(shape: Shape, wanted: Shape): Shape {
+  const unknownAxis = Array.isArray(wanted) ? wanted.indexOf(-1) : -1;
+  const known = checkShape(unknownAxis < 0 ? wanted : wanted.with(unknownAxis, 1));
+  const quotient = elementCount(shape) / elementCount(known);
+  const resolved = unknownAxis < 0 ? known : known.with(unknownAxis, quotient);
+  if (resolved.every(Number.isInteger) && elementCount(resolved) === elementCount(shape)) {
+    return resolved;
+  }
+  throw invalidArgument(`cannot reshape ${formatShape(shape)} to ${formatShape(wanted)}`);
+}

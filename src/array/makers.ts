@@ -1,0 +1,231 @@
+/** The ways to make an array. */
+import { checkInteger, describeValue, invalidArgument } from "../base/arguments.js";
+import type { ProgressOptions } from "../base/progress.js";
+import { KIB } from "../base/sizes.js";
+import type { Sequence } from "../device/backend.js";
+import { DeviceBuffer } from "../device/buffer.js";
+import { checkView, windowsOfView } from "../device/host/spans.js";
+import { type OperationOptions, runOperation } from "../device/operation.js";
+import { type DeviceLike, getDevice } from "../device/registry.js";
+import { openSharedMemory } from "../device/sharing.js";
+import { forEachWindow } from "../device/windows.js";
+import {
+  checkDType,
+  DTYPE_NAMES,
+  DTYPES,
+  type DType,
+  type TypedArray,
+  type TypedArrayOf,
+  viewAs,
+} from "./dtype.js";
+import { elementFormat } from "./element-format.js";
+import {
+  encodeElement,
+  isNarrowFloat,
+  type NarrowFloat,
+  numberToNarrowFloat,
+  type Scalar,
+} from "./elements.js";
+import { buildArray, NDArray, type SharedArray } from "./ndarray.js";
+import { byteLengthOf, checkShape, formatShape, type Shape } from "./shape.js";
+
+export interface ArrayOptions<Type extends DType = DType> extends OperationOptions {
+  readonly dtype?: Type;
+  readonly device?: DeviceLike;
+}
+
+export interface RangeOptions<Type extends DType = DType> extends ArrayOptions<Type> {
+  readonly start?: number;
+  readonly step?: number;
+}
+
+type NaturalDType = Exclude<DType, NarrowFloat | "bool" | `complex${string}`>;
+
+/** The dtype that a typed array has unless another is asked for. */
+export type DTypeOf<Values> = {
+  [Type in NaturalDType]: Values extends TypedArrayOf<Type> ? Type : never;
+}[NaturalDType];
+
+const NARROW_WINDOW_BYTES = 32 * KIB;
+
+type Write = (buffer: DeviceBuffer) => Promise<unknown>;
+
+/** `prepare` checks the maker's own arguments at once, and gives the shape and the way to fill it. */
+function make<Type extends DType>(
+  options: ArrayOptions<Type>,
+  defaultDType: DType | undefined,
+  prepare: (dtype: DType) => { shape: Shape; write: Write },
+): Promise<NDArray<Type>> {
+  return runOperation(options, () => {
+    const dtype = checkDType(options.dtype ?? defaultDType) as Type;
+    const { shape, write } = prepare(dtype);
+    return async () => {
+      const device = await getDevice(options.device ?? options.stream?.device);
+      return buildArray(device, shape, dtype, async (buffer) => buffer.byteLength && write(buffer));
+    };
+  });
+}
+
+function filling(pattern: Uint8Array, options: ProgressOptions): Write {
+  return (buffer) => buffer.device.backend.fill(buffer.span, pattern, options);
+}
+
+/** An array of undefined content. */
+export function empty<Type extends DType = "float64">(
+  shape: Shape,
+  options: ArrayOptions<Type> = {},
+): Promise<NDArray<Type>> {
+  return make(options, "float64", () => ({
+    shape: checkShape(shape),
+    write: async () => undefined,
+  }));
+}
+
+export function zeros<Type extends DType = "float64">(
+  shape: Shape,
+  options: ArrayOptions<Type> = {},
+): Promise<NDArray<Type>> {
+  const write = filling(Uint8Array.of(0), options);
+  return make(options, "float64", () => ({ shape: checkShape(shape), write }));
+}
+
+export function full<Type extends DType = "float64">(
+  shape: Shape,
+  value: Scalar,
+  options: ArrayOptions<Type> = {},
+): Promise<NDArray<Type>> {
+  return make(options, "float64", (dtype) => ({
+    shape: checkShape(shape),
+    write: filling(encodeElement(dtype, value), options),
+  }));
+}
+
+/** The values from `start` up to, but without, `stop`. Integers that overflow wrap around. */
+export function arange<Type extends DType = "int64">(
+  stop: number,
+  options: RangeOptions<Type> = {},
+): Promise<NDArray<Type>> {
+  return make(options, "int64", (dtype) => {
+    const { length, ...sequence } = checkRange(stop, options, dtype);
+    return { shape: [length], write: (buffer) => writeSequence(buffer, dtype, sequence, options) };
+  });
+}
+
+/** The length and the values of an `arange`. */
+export function checkRange(
+  stop: number,
+  { start = 0, step = 1 }: { readonly start?: number; readonly step?: number },
+  dtype: DType,
+): Sequence & { length: number } {
+  const needsIntegers = !["float", "complex"].includes(DTYPES[dtype].kind);
+  const isValid = needsIntegers ? Number.isSafeInteger : Number.isFinite;
+  if (![start, stop, step].every(isValid) || step === 0) {
+    const given = describeValue({ start, stop, step });
+    const wanted = needsIntegers ? "integers" : "finite numbers";
+    throw invalidArgument(
+      `arange of ${dtype} takes ${wanted} and a step other than 0, not ${given}`,
+    );
+  }
+  const length = Math.max(0, Math.ceil((stop - start) / step));
+  return { start, step, length: checkInteger("the length of an arange", length) };
+}
+
+export function writeSequence(
+  buffer: DeviceBuffer,
+  dtype: DType,
+  sequence: Sequence,
+  options: ProgressOptions,
+): Promise<void> {
+  const { backend } = buffer.device;
+  if (!isNarrowFloat(dtype)) {
+    const target = { span: buffer.span, format: elementFormat(dtype) };
+    return backend.writeSequence(target, sequence, options);
+  }
+  // Devices cannot round to these formats, which run out of distinct values within a few thousand.
+  return forEachWindow(buffer.byteLength, NARROW_WINDOW_BYTES, options, (offset, length) => {
+    const bytes = new Uint8Array(length);
+    const bits = viewAs(dtype, bytes);
+    const first = offset / DTYPES[dtype].size;
+    for (let index = 0; index < bits.length; index++) {
+      bits[index] = numberToNarrowFloat(dtype, sequence.start + (first + index) * sequence.step);
+    }
+    return backend.upload(buffer.part(offset, length).span, windowsOfView(bytes), {});
+  });
+}
+
+/** A copy of a typed array. With `dtype`, the values are what `toTypedArray` gives for that dtype. */
+export function fromTypedArray<Values extends TypedArray, Type extends DType = DTypeOf<Values>>(
+  values: Values,
+  shape?: Shape,
+  options: ArrayOptions<Type> = {},
+): Promise<NDArray<Type>> {
+  return make(options, naturalDType(values) ?? "uint8", (dtype) => {
+    const checked = checkValues(values, shape, dtype);
+    const windows = windowsOfView(values);
+    const write: Write = (buffer) => buffer.device.backend.upload(buffer.span, windows, options);
+    return { shape: checked, write };
+  });
+}
+
+/** By its tag, because a typed array from another realm fails `instanceof`. */
+export function naturalDType(values: unknown): DType | undefined {
+  const tag = String((values as TypedArray | undefined)?.[Symbol.toStringTag]);
+  const name = tag.toLowerCase().replace(/^big|(clamped)?array$/g, "");
+  return DTYPE_NAMES.find((dtype) => dtype === name);
+}
+
+/** Checks that a typed array holds an array of this shape and dtype, and gives the shape. */
+export function checkValues(values: TypedArray, shape: Shape | undefined, dtype: DType): Shape {
+  checkView("values", values);
+  const { size, arrayClass } = DTYPES[dtype];
+  const holder = new arrayClass(new ArrayBuffer(0));
+  if (![dtype, naturalDType(holder)].includes(naturalDType(values))) {
+    const [wanted, given] = [holder[Symbol.toStringTag], values[Symbol.toStringTag]];
+    throw invalidArgument(`${dtype} is made from a ${wanted}, not from a ${given}`);
+  }
+  const checked = checkShape(shape ?? [Math.floor(values.byteLength / size)]);
+  checkFit(checked, dtype, values.byteLength, "the typed array");
+  return checked;
+}
+
+function checkFit(shape: Shape, dtype: DType, byteLength: number, holder: string): void {
+  const needed = byteLengthOf(shape, DTYPES[dtype].size);
+  if (needed === byteLength) return;
+  throw invalidArgument(
+    `shape ${formatShape(shape)} of ${dtype} takes ${needed} bytes, but ${holder} has ${byteLength}`,
+  );
+}
+
+/** An array on a buffer's own memory, without a copy. Disposing the array disposes the buffer. */
+export function fromBuffer<Type extends DType>(
+  buffer: DeviceBuffer,
+  shape: Shape,
+  dtype: Type,
+): NDArray<Type> {
+  if (!(buffer instanceof DeviceBuffer)) {
+    throw invalidArgument(`fromBuffer takes a DeviceBuffer, not ${describeValue(buffer)}`);
+  }
+  const checked = checkShape(shape);
+  checkFit(checked, checkDType(dtype), buffer.byteLength, "the buffer");
+  const alignment = DTYPES[dtype].arrayClass.BYTES_PER_ELEMENT;
+  if (Number(buffer.address) % alignment !== 0) {
+    throw invalidArgument(`an array of ${dtype} must start at a multiple of ${alignment} bytes`);
+  }
+  return new NDArray(buffer, checked, dtype);
+}
+
+/** Maps an array that another process has shared. Disposing it only ends this process's use. */
+export async function openShared<Type extends DType = DType>(
+  shared: SharedArray<Type>,
+): Promise<NDArray<Type>> {
+  if (shared?.version !== 1) {
+    throw invalidArgument(`${describeValue(shared)} is not a handle from share()`);
+  }
+  const buffer = await openSharedMemory(shared);
+  try {
+    return fromBuffer(buffer, shared.shape, shared.dtype);
+  } catch (error) {
+    buffer.dispose();
+    throw error;
+  }
+}

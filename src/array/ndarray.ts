@@ -1,0 +1,209 @@
+/** An array on a device: a buffer with a shape and a dtype. Always dense, C order, little-endian. */
+import { checkInteger, describeValue, invalidArgument } from "../base/arguments.js";
+import { MillraceError } from "../base/errors.js";
+import type { Release } from "../base/lifetime.js";
+import { formatBytes } from "../base/sizes.js";
+import { simplifyBox } from "../device/box.js";
+import type { DeviceBuffer } from "../device/buffer.js";
+import { copyBoxBetween, copyMemory } from "../device/copy-memory.js";
+import type { Device } from "../device/device.js";
+import { windowsOfView } from "../device/host/spans.js";
+import { newBytes } from "../device/host/typed-arrays.js";
+import { type OperationOptions, runOperation } from "../device/operation.js";
+import { type DeviceLike, getDevice } from "../device/registry.js";
+import { type SharedMemory, shareMemory } from "../device/sharing.js";
+import { DTYPES, type DType, type TypedArray, type TypedArrayOf } from "./dtype.js";
+import { encodeElement, type Scalar } from "./elements.js";
+import { resolveSelection, type Selection, selectionBox } from "./selection.js";
+import {
+  byteLengthOf,
+  elementCount,
+  formatShape,
+  resolveReshape,
+  type Shape,
+  stridesOf,
+} from "./shape.js";
+
+/** Plain data that survives JSON, from which another process opens the array. */
+export interface SharedArray<Type extends DType = DType> extends SharedMemory {
+  readonly version: 1;
+  readonly shape: Shape;
+  readonly dtype: Type;
+}
+
+export class NDArray<Type extends DType = DType> {
+  readonly buffer: DeviceBuffer;
+  readonly shape: Shape;
+  readonly dtype: Type;
+
+  /** @internal The buffer must be exactly as long as the shape needs. `fromBuffer` checks that. */
+  constructor(buffer: DeviceBuffer, shape: Shape, dtype: Type) {
+    this.buffer = buffer;
+    this.shape = Object.freeze([...shape]);
+    this.dtype = dtype;
+  }
+
+  get device(): Device {
+    return this.buffer.device;
+  }
+
+  get byteLength(): number {
+    return this.buffer.byteLength;
+  }
+
+  /** The number of elements. */
+  get size(): number {
+    return elementCount(this.shape);
+  }
+
+  /** The same memory under another shape, one of whose sizes may be -1. Disposing either frees it. */
+  reshape(shape: Shape): NDArray<Type> {
+    this.hold()();
+    return new NDArray(this.buffer, resolveReshape(this.shape, shape), this.dtype);
+  }
+
+  /** A copy of a selection, on the same device. */
+  slice(selection: Selection, options: OperationOptions = {}): Promise<NDArray<Type>> {
+    return runOperation(options, (hold) => {
+      hold(this);
+      const { size } = DTYPES[this.dtype];
+      const { ranges, shape } = resolveSelection(selection, this.shape);
+      const box = selectionBox(ranges, stridesOf(this.shape, size), size);
+      return () =>
+        buildArray(this.device, shape, this.dtype, (target) =>
+          copyBoxBetween(this.buffer, target, box, options),
+        );
+    });
+  }
+
+  /** Writes a block of the same rank and dtype, from any device, with its first element at `offsets`. */
+  set(
+    offsets: readonly number[],
+    block: NDArray<Type>,
+    options: OperationOptions = {},
+  ): Promise<void> {
+    return runOperation(options, (hold) => {
+      hold(this);
+      hold(checkArray("the block", block));
+      const starts = checkBlock(this, offsets, block);
+      const { size } = DTYPES[this.dtype];
+      const [from, to] = [stridesOf(block.shape, size), stridesOf(this.shape, size)];
+      const box = simplifyBox({
+        sourceOffset: 0,
+        targetOffset: starts.reduce((sum, start, axis) => sum + start * to[axis], 0),
+        runLength: size,
+        axes: block.shape.map((count, axis) => ({
+          count,
+          sourceStride: from[axis],
+          targetStride: to[axis],
+        })),
+      });
+      return () => copyBoxBetween(block.buffer, this.buffer, box, options);
+    });
+  }
+
+  /** Sets every element to `value`. */
+  fill(value: Scalar, options: OperationOptions = {}): Promise<void> {
+    return runOperation(options, (hold) => {
+      hold(this);
+      const pattern = encodeElement(this.dtype, value);
+      return async () => {
+        if (this.byteLength > 0) await this.device.backend.fill(this.buffer.span, pattern, options);
+      };
+    });
+  }
+
+  /** A copy on a device. It is a copy also if that is this array's own device. */
+  to(device: DeviceLike, options: OperationOptions = {}): Promise<NDArray<Type>> {
+    return runOperation(options, (hold) => {
+      hold(this);
+      return async () =>
+        buildArray(await getDevice(device), this.shape, this.dtype, (target) =>
+          copyMemory(this.buffer, target, options),
+        );
+    });
+  }
+
+  /** A copy of the elements, in C order. It outlives the array. */
+  toTypedArray(options: OperationOptions = {}): Promise<TypedArrayOf<Type>> {
+    return runOperation(options, (hold) => {
+      hold(this);
+      return async () => {
+        const values = newTypedArray(this.dtype, this.byteLength);
+        await this.device.backend.download(this.buffer.span, windowsOfView(values), options);
+        return values as TypedArrayOf<Type>;
+      };
+    });
+  }
+
+  /** A handle for `openShared` in another process. Keep this array until that process is done. */
+  share(): SharedArray<Type> {
+    return { version: 1, shape: this.shape, dtype: this.dtype, ...shareMemory(this.buffer) };
+  }
+
+  dispose(): void {
+    this.buffer.dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** @internal */
+  hold(): Release {
+    return this.buffer.hold();
+  }
+}
+
+export function checkArray<Type extends DType>(name: string, value: NDArray<Type>): NDArray<Type> {
+  if (value instanceof NDArray) return value;
+  throw invalidArgument(`${name} must be an NDArray, not ${describeValue(value)}`);
+}
+
+/** Allocates an array and has `write` fill it. If that fails, the memory is freed at once. */
+export async function buildArray<Type extends DType>(
+  device: Device,
+  shape: Shape,
+  dtype: Type,
+  write: (buffer: DeviceBuffer) => Promise<unknown>,
+): Promise<NDArray<Type>> {
+  const buffer = device.alloc(byteLengthOf(shape, DTYPES[dtype].size));
+  try {
+    await write(buffer);
+    return new NDArray(buffer, shape, dtype);
+  } catch (error) {
+    buffer.dispose();
+    throw error;
+  }
+}
+
+/** Checks that a block fits an array at `offsets`, and gives the offsets. */
+export function checkBlock(
+  target: { readonly shape: Shape; readonly dtype: DType },
+  offsets: readonly number[],
+  block: NDArray,
+): number[] {
+  if (block.dtype !== target.dtype) {
+    throw invalidArgument(`cannot set a block of ${block.dtype} in an array of ${target.dtype}`);
+  }
+  const rank = target.shape.length;
+  const hasRank = Array.isArray(offsets) && offsets.length === rank && block.shape.length === rank;
+  const starts = hasRank ? offsets.map((offset) => checkInteger("an offset", offset)) : [];
+  if (hasRank && starts.every((start, axis) => start + block.shape[axis] <= target.shape[axis])) {
+    return starts;
+  }
+  throw invalidArgument(
+    `a block of shape ${formatShape(block.shape)} at ${describeValue(offsets)} does not fit ` +
+      `an array of shape ${formatShape(target.shape)}`,
+  );
+}
+
+function newTypedArray(dtype: DType, byteLength: number): TypedArray {
+  const buffer = newBytes(byteLength);
+  try {
+    return new DTYPES[dtype].arrayClass(buffer);
+  } catch (cause) {
+    const message = `no typed array holds ${formatBytes(byteLength)} of ${dtype}; take slices`;
+    throw new MillraceError("LIMIT", message, { cause });
+  }
+}

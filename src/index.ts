@@ -1,0 +1,38 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+/** Devices, arrays, files and batches. Every name here is kept in all later releases. */
+export type { DType, TypedArray, TypedArrayOf } from "./array/dtype.js";
+export type { Scalar } from "./array/elements.js";
+export { arrayEqual } from "./array/equal.js";
+export {
+  type ArrayOptions,
+  arange,
+  empty,
+  fromBuffer,
+  fromTypedArray,
+  full,
+  openShared,
+  type RangeOptions,
+  zeros,
+} from "./array/makers.js";
+export { NDArray, type SharedArray } from "./array/ndarray.js";
+export type { AxisSelection, Selection, Slice } from "./array/selection.js";
+export type { Shape } from "./array/shape.js";
+export { type ErrorCode, MillraceError } from "./base/errors.js";
+export type { Progress, ProgressOptions } from "./base/progress.js";
+export type { MemoryInfo } from "./device/backend.js";
+export { DeviceBuffer } from "./device/buffer.js";
+export type { Device, DeviceInfo, DeviceKind } from "./device/device.js";
+export type { CompileOptions, Kernel, KernelModule, LaunchOptions } from "./device/kernel.js";
+export type { KernelArgument, KernelScalar } from "./device/kernel-arguments.js";
+export type { OperationOptions } from "./device/operation.js";
+export { type DeviceLike, getDevice, listDevices } from "./device/registry.js";
+export type { Registration } from "./device/storage/registration.js";
+export type { EnqueueOptions, Stream, StreamEvent } from "./device/stream.js";
+export { type Batch, submitBatch } from "./io/batch.js";
+export type { BatchRequest, Completion } from "./io/batch-entry.js";
+export type { OpenFlags } from "./io/descriptors.js";
+export type { Transferable } from "./io/endpoint.js";
+export { type DeviceFile, openFile } from "./io/file.js";
+export type { ReadOptions } from "./io/ranges.js";
+export type { Route, RouteChoice } from "./io/route.js";
+export type { FileOptions } from "./io/storage.js";
