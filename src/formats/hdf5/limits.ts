@@ -17,7 +17,7 @@ export const LIMITS = {
   virtualDepth: { most: 8, of: "levels of virtual datasets" },
   virtualSources: { most: 2 ** 20, of: "sources of a virtual dataset" },
   selectionRuns: { most: 2 ** 22, of: "separate pieces in a stored selection" },
-  values: { most: 2 ** 25, of: "JavaScript values from one call" },
+  values: { most: 2 ** 24, of: "JavaScript values from one call" },
   valueBytes: { most: GIB, of: "bytes decoded to JavaScript values by one call" },
   stringBytes: { most: 256 * MIB, of: "bytes in one string" },
 } as const;

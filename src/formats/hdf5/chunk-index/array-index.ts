@@ -1,8 +1,8 @@
 /** Indexes that are arrays, with one slot for each chunk that the maximum shape could have. */
-import { elementCount, stridesOf } from "../../../array/shape.js";
+import { elementCount, type Shape, stridesOf } from "../../../array/shape.js";
 import { MillraceError } from "../../../base/errors.js";
+import { isOverdue, pace } from "../../../base/pacing.js";
 import { badFormat, CHECKSUM_SIZE, type Cursor } from "../metadata/cursor.js";
-import { isTurnOver, nextTurn } from "../pacing.js";
 import type { ChunkIndex, ChunkRecord, Coordinates, IndexedDataset } from "./chunk-index.js";
 
 /** The slots from `first` to just before `end`. If none was ever set, there is no `find`. */
@@ -23,7 +23,7 @@ export const CACHED_PAGES = 64;
 const FILTER_MASK_SIZE = 4;
 
 export function slotIndex(dataset: IndexedDataset, slots: SlotArray): ChunkIndex {
-  const grid = maximumGrid(dataset);
+  const grid = gridOf(dataset.maxShape, dataset.chunkShape);
   const axes = [...grid.keys()];
   const unlimited = axes.filter((axis) => !Number.isFinite(grid[axis]));
   if (unlimited.length > (slots.isExtensible ? 1 : 0)) {
@@ -61,14 +61,14 @@ export function slotIndex(dataset: IndexedDataset, slots: SlotArray): ChunkIndex
   };
 }
 
-function maximumGrid({ maxShape, chunkShape }: IndexedDataset): number[] {
-  return maxShape.map((size, axis) => Math.ceil(size / chunkShape[axis]));
+function gridOf(shape: Shape, chunkShape: Shape): number[] {
+  return shape.map((size, axis) => Math.ceil(size / chunkShape[axis]));
 }
 
 async function sumStoredBytes(slots: SlotArray): Promise<number> {
   let total = 0;
   for (let slot = 0; slot < slots.length; ) {
-    if (isTurnOver()) await nextTurn();
+    if (isOverdue()) await pace();
     const { end, find } = await slots.pageAt(slot);
     for (; find && slot < end; slot++) total += find(slot)?.storedLength ?? 0;
     slot = end;
@@ -77,17 +77,21 @@ async function sumStoredBytes(slots: SlotArray): Promise<number> {
 }
 
 /** Unfiltered chunks that were all allocated at once lie end to end, and need no index. */
-export function implicitSlots(dataset: IndexedDataset, start: number): SlotArray {
-  const { chunkBytes: storedLength, source } = dataset;
-  const length = elementCount(maximumGrid(dataset));
+export function implicitIndex(dataset: IndexedDataset, start: number): ChunkIndex {
+  const { chunkBytes: storedLength, source, shape, maxShape, chunkShape } = dataset;
+  if (dataset.isFiltered) throw badFormat("filtered chunks have no index");
+  const length = elementCount(gridOf(maxShape, chunkShape));
   source.positionOf(start, length * storedLength, "array of chunks");
   const find = (slot: number) => ({
     address: start + slot * storedLength,
     storedLength,
     filterMask: 0,
   });
-  const pageAt = async (first: number) => ({ first, end: Math.min(length, first + 1024), find });
-  return { length, isExtensible: false, pageAt };
+  const pageAt = async () => ({ first: 0, end: length, find });
+  return {
+    ...slotIndex(dataset, { length, isExtensible: false, pageAt }),
+    storedBytes: async () => elementCount(gridOf(shape, chunkShape)) * storedLength,
+  };
 }
 
 /** Parses the address, and for a filtered chunk its size and mask, from `size` bytes. */

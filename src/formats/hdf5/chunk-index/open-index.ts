@@ -1,7 +1,7 @@
 /** Opens the chunk index that a data layout message names. */
 import type { ChunkedLayout } from "../messages/data-layout.js";
 import { badFormat } from "../metadata/cursor.js";
-import { implicitSlots, slotIndex } from "./array-index.js";
+import { implicitIndex, slotIndex } from "./array-index.js";
 import { openBTreeV1Index, openBTreeV2Index } from "./btree-index.js";
 import type { ChunkIndex, IndexedDataset } from "./chunk-index.js";
 import { openExtensibleArray } from "./extensible-array.js";
@@ -22,8 +22,7 @@ export async function openChunkIndex(
     case "extensible-array":
       return slotIndex(dataset, await openExtensibleArray(dataset, address));
     case "implicit":
-      if (dataset.isFiltered) throw badFormat("filtered chunks have no index");
-      return slotIndex(dataset, implicitSlots(dataset, address));
+      return implicitIndex(dataset, address);
     case "single": {
       if (dataset.shape.some((size, axis) => size > dataset.chunkShape[axis])) {
         throw badFormat("the dataset is larger than its single chunk");

@@ -1,11 +1,11 @@
 /** Attribute messages, versions 1 to 3, from an object's header or its dense storage. */
 import { byteLengthOf, type Shape } from "../../../array/shape.js";
+import { isOverdue, pace } from "../../../base/pacing.js";
 import { alignUp } from "../../../base/sizes.js";
 import type { Cursor } from "../metadata/cursor.js";
 import { openDenseStorage } from "../metadata/dense-storage.js";
 import type { FileMetadata } from "../metadata/file-metadata.js";
 import { MESSAGE_IS_SHARED, type ObjectHeader } from "../metadata/object-header.js";
-import { isTurnOver, nextTurn } from "../pacing.js";
 import { parseDataspace } from "./dataspace.js";
 import { type Datatype, parseDatatype } from "./datatype.js";
 import { compareNames } from "./link.js";
@@ -37,7 +37,7 @@ export async function listAttributes(
   const dense = info && (await openDenseStorage(metadata.source, info.body, "attributes"));
   if (dense) {
     for (const record of await dense.records()) {
-      if (isTurnOver()) await nextTurn();
+      if (isOverdue()) await pace();
       const id = record.part(HEAP_ID_SIZE);
       const message =
         record.uint(1) & MESSAGE_IS_SHARED

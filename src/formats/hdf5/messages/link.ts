@@ -1,10 +1,11 @@
 /** Link messages, and the table of a group's links in any of its three forms of storage. */
+
+import { isOverdue, pace } from "../../../base/pacing.js";
 import { type Cursor, decodeText } from "../metadata/cursor.js";
 import { openDenseStorage } from "../metadata/dense-storage.js";
 import type { ObjectHeader } from "../metadata/object-header.js";
 import type { MetadataSource } from "../metadata/source.js";
 import { openSymbolTable } from "../metadata/symbol-table.js";
-import { isTurnOver, nextTurn } from "../pacing.js";
 
 export type LinkTarget =
   | { readonly kind: "hard"; readonly address: number }
@@ -62,7 +63,7 @@ export async function openLinkTable(
   const collect = async (name?: Uint8Array): Promise<Link[]> => {
     const links: Link[] = [];
     for (const record of await dense.records(name)) {
-      if (isTurnOver()) await nextTurn();
+      if (isOverdue()) await pace();
       links.push(parseLink(await dense.heap.object(record.skip(NAME_HASH_SIZE), "link message")));
     }
     return links;

@@ -1,7 +1,8 @@
 /** The global heap block of a virtual dataset, versions 0 and 1: which source supplies what. */
+
+import { isOverdue, pace } from "../../../base/pacing.js";
 import { checkLimit } from "../limits.js";
 import type { Cursor } from "../metadata/cursor.js";
-import { isTurnOver, nextTurn } from "../pacing.js";
 import { parseSelection, type StoredSelection } from "./dataspace-selection.js";
 
 export interface StoredMapping {
@@ -29,7 +30,7 @@ export async function parseVirtualMappings(block: Cursor): Promise<StoredMapping
     return earlier[field];
   };
   while (mappings.length < count) {
-    if (isTurnOver()) await nextTurn();
+    if (isOverdue()) await pace();
     const flags = version === 0 ? 0 : block.uint(1);
     mappings.push({
       fileName:

@@ -1,4 +1,6 @@
 /** The metadata of one file: its object headers, and the messages and heaps that they share. */
+
+import type { ByteSource } from "../../byte-source.js";
 import { Cache } from "./cache.js";
 import { badFormat, CHECKSUM_SIZE, type Cursor, SIGNATURE_SIZE, unsupported } from "./cursor.js";
 import { FractalHeap } from "./fractal-heap.js";
@@ -11,7 +13,7 @@ import {
   readObjectHeader,
 } from "./object-header.js";
 import { MetadataSource } from "./source.js";
-import { type ByteSource, readSuperblock, SPLIT_FILE } from "./superblock.js";
+import { readSuperblock, SPLIT_FILE } from "./superblock.js";
 
 const CACHED_HEADERS = 256;
 const CACHED_COLLECTIONS = 16;
@@ -25,7 +27,8 @@ export class FileMetadata {
   readonly #collections = new Cache<number, HeapCollection>(CACHED_COLLECTIONS);
   readonly #sharedHeaps = new Cache<MessageName, FractalHeap>(SHAREABLE_MESSAGE_TYPES);
 
-  static async open(file: ByteSource, fileSize: number): Promise<FileMetadata> {
+  static async open(file: ByteSource): Promise<FileMetadata> {
+    const fileSize = await file.size();
     const source = new MetadataSource(file, fileSize, await readSuperblock(file, fileSize));
     const address = source.superblock.extensionAddress;
     const extension = address === null ? undefined : await readObjectHeader(source, address);

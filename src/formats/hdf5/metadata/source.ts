@@ -1,10 +1,12 @@
 /** A file's address space: checks each range against the file, and caches the small reads. */
+
+import { isOverdue, pace } from "../../../base/pacing.js";
 import { KIB } from "../../../base/sizes.js";
+import type { ByteSource } from "../../byte-source.js";
 import { checkLimit } from "../limits.js";
-import { isTurnOver, nextTurn } from "../pacing.js";
 import { Cache } from "./cache.js";
 import { badFormat, Cursor, type FieldSizes } from "./cursor.js";
-import type { ByteSource, Superblock } from "./superblock.js";
+import type { Superblock } from "./superblock.js";
 
 const BLOCK_SIZE = 16 * KIB;
 const CACHED_BLOCKS = 128;
@@ -33,9 +35,12 @@ export class MetadataSource {
   }
 
   async read(address: number, length: number, structure: string): Promise<Cursor> {
-    if (length > BLOCK_SIZE) return this.readUncached(address, length, structure);
     const position = this.positionOf(address, length, structure);
-    if (isTurnOver()) await nextTurn();
+    if (length > BLOCK_SIZE) {
+      const bytes = await this.#file.readBytes(position, checkLimit("structureBytes", length));
+      return new Cursor(bytes, this.sizes, structure, address);
+    }
+    if (isOverdue()) await pace();
     const index = Math.floor(position / BLOCK_SIZE);
     const start = position - index * BLOCK_SIZE;
     // A copy, so that a small structure does not keep a whole block alive.
@@ -45,13 +50,6 @@ export class MetadataSource {
     if (head.length < length) {
       bytes.set((await this.#block(index + 1)).subarray(0, length - head.length), head.length);
     }
-    return new Cursor(bytes, this.sizes, structure, address);
-  }
-
-  /** For structures that lie far apart, where the rest of a block would be wasted. */
-  async readUncached(address: number, length: number, structure: string): Promise<Cursor> {
-    const position = this.positionOf(address, length, structure);
-    const bytes = await this.#file.readBytes(position, checkLimit("structureBytes", length));
     return new Cursor(bytes, this.sizes, structure, address);
   }
 

@@ -1,10 +1,6 @@
 /** The superblock, versions 0 to 3: where addresses start, how wide they are, and the root group. */
+import type { ByteSource } from "../../byte-source.js";
 import { badFormat, Cursor, type FieldSizes, unsupported } from "./cursor.js";
-
-export interface ByteSource {
-  /** Gives exactly `length` bytes, or fails. */
-  readBytes(position: number, length: number): Promise<Uint8Array>;
-}
 
 export interface Superblock {
   /** In the file, after any user block. Every address counts from here. */
@@ -24,10 +20,8 @@ const UNKNOWN_SIZES: FieldSizes = { offsetSize: 0, lengthSize: 0 };
 const OPEN_FOR_CONCURRENT_WRITING = 0x04;
 
 /** The position of the superblock, or undefined if the file is not HDF5. */
-export async function findSuperblock(
-  file: ByteSource,
-  fileSize: number,
-): Promise<number | undefined> {
+export async function findSuperblock(file: ByteSource): Promise<number | undefined> {
+  const fileSize = await file.size();
   for (let position = 0; position + SIGNATURE.length <= fileSize; ) {
     const bytes = await file.readBytes(position, SIGNATURE.length);
     if (String.fromCharCode(...bytes) === SIGNATURE) return position;
@@ -37,7 +31,7 @@ export async function findSuperblock(
 }
 
 export async function readSuperblock(file: ByteSource, fileSize: number): Promise<Superblock> {
-  const position = await findSuperblock(file, fileSize);
+  const position = await findSuperblock(file);
   if (position === undefined) throw badFormat("it is not an HDF5 file: it has no HDF5 signature");
   const bytes = await file.readBytes(position, Math.min(LONGEST_SUPERBLOCK, fileSize - position));
   const start = new Cursor(bytes, UNKNOWN_SIZES, "superblock", 0).signature(SIGNATURE);

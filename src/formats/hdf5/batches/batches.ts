@@ -1,0 +1,162 @@
+/** A dataset as a sequence of batches, in memory that does not grow with its size. */
+import { NDArray } from "../../../array/ndarray.js";
+import { resolveSelection, type Selection } from "../../../array/selection.js";
+import { elementCount, formatShape, type Shape, stridesOf } from "../../../array/shape.js";
+import {
+  checkChoice,
+  checkInteger,
+  describeValue,
+  invalidArgument,
+} from "../../../base/arguments.js";
+import { pace } from "../../../base/pacing.js";
+import type { ProgressOptions } from "../../../base/progress.js";
+import { KIB, MIB } from "../../../base/sizes.js";
+import { type DeviceLike, getDevice } from "../../../device/registry.js";
+import { type Block, blocksOf, chooseBlockShape } from "../../blocks.js";
+import type { Dataset } from "../dataset.js";
+import { objectError } from "../object.js";
+import type { TransferOptions } from "../plan/run.js";
+import { prefetchBatches } from "./prefetcher.js";
+
+export interface BatchOptions extends TransferOptions, ProgressOptions {
+  readonly device?: DeviceLike;
+  /** Batches are cut from this selection, and their offsets count within it. */
+  readonly select?: Selection;
+  /** Leaves each batch for the caller to dispose. By default it is when the loop moves on. */
+  readonly keep?: boolean;
+  /** How far to read ahead, in batches, or in units of 16 MiB if they are smaller. The default is 2. */
+  readonly prefetch?: number;
+}
+
+export interface Batch {
+  readonly chunk: NDArray;
+  /** Of the batch's first element. */
+  readonly offsets: number[];
+}
+
+const DEFAULT_PREFETCH = 2;
+/** Batches below this size are read many to a block, and copied out of it one by one. */
+const SMALL_BATCH_BYTES = 256 * KIB;
+const BLOCK_BYTES = 4 * MIB;
+
+/** Gives the batch shape, no larger than `shape`. */
+export function checkBatchShape(batchShape: unknown, shape: Shape): Shape {
+  if (!Array.isArray(batchShape) || batchShape.length !== shape.length) {
+    throw invalidArgument(
+      `a batch shape must have one entry for each axis of ${formatShape(shape)}, ` +
+        `not be ${describeValue(batchShape)}`,
+    );
+  }
+  return shape.map((size, axis) =>
+    Math.min(
+      Math.max(size, 1),
+      checkInteger(`the batch size on axis ${axis}`, batchShape[axis], 1),
+    ),
+  );
+}
+
+/** `only` picks batches by their number in row-major order. The others are left out. */
+export async function* batchesOf(
+  dataset: Dataset,
+  batchShape: Shape,
+  options: BatchOptions = {},
+  only: (index: number) => boolean = () => true,
+): AsyncGenerator<Batch, void> {
+  const release = dataset.location.file.others.hold();
+  try {
+    const keep = checkChoice("keep", options.keep ?? false, [true, false]);
+    for await (const batch of ownedBatches(dataset, batchShape, options, only)) {
+      try {
+        yield batch;
+      } finally {
+        if (!keep) batch.chunk.dispose();
+      }
+    }
+  } catch (error) {
+    throw objectError(dataset.location, dataset.path, error);
+  } finally {
+    release();
+  }
+}
+
+async function* ownedBatches(
+  dataset: Dataset,
+  requestedShape: Shape,
+  options: BatchOptions,
+  only: (index: number) => boolean,
+): AsyncGenerator<Batch, void> {
+  const { dtype, shape: datasetShape } = dataset.numericFacts();
+  const { ranges, shape } = resolveSelection(options.select, datasetShape);
+  const batchShape = checkBatchShape(requestedShape, shape);
+  const prefetch = checkInteger("prefetch", options.prefetch ?? DEFAULT_PREFETCH);
+  const device = await getDevice(options.device);
+
+  const { stored } = dataset;
+  const itemSize = stored.facts.form.size;
+  const isSmall = elementCount(batchShape) * itemSize < SMALL_BATCH_BYTES;
+  const rules = { maxElements: BLOCK_BYTES / itemSize, unit: batchShape };
+  const blockShape = isSmall ? chooseBlockShape(shape, rules) : batchShape;
+  const kept = keptAxes(
+    ranges.map(({ count }) => count),
+    shape,
+  );
+  const project = (values: readonly number[]) => kept.map((axis) => values[axis]);
+  const grid = shape.map((size, axis) => Math.ceil(size / batchShape[axis]));
+  const gridStrides = stridesOf(grid, 1);
+  const isWanted = (offsets: readonly number[]) =>
+    only(offsets.reduce((sum, at, axis) => sum + (at / batchShape[axis]) * gridStrides[axis], 0));
+  const geometry = {
+    ranges,
+    batchShape: ranges.map((_, axis) => blockShape[kept.indexOf(axis)] ?? 1),
+    chunkShape: stored.chunkShape,
+    itemSize,
+  };
+  const blocks = prefetchBatches(stored, geometry, {
+    ...options,
+    device,
+    prefetch,
+    isWanted: ({ offsets }) => isSmall || isWanted(project(offsets)),
+  });
+
+  const totalBytes = elementCount(shape) * itemSize;
+  let bytes = 0;
+  for await (const block of blocks) {
+    const chunk = new NDArray(block.memory, project(block.shape), dtype);
+    const whole = { chunk, offsets: project(block.offsets) };
+    for await (const batch of isSmall ? cut(whole, batchShape, isWanted, options) : [whole]) {
+      bytes += batch.chunk.byteLength;
+      yield batch;
+      options.onProgress?.({ bytes, totalBytes });
+    }
+  }
+}
+
+/** The axes of a dataset that a selection's result has. Among axes of one index any will do. */
+function keptAxes(counts: Shape, shape: Shape): number[] {
+  let axis = -1;
+  return shape.map((size) => {
+    axis = counts.indexOf(size, axis + 1);
+    return axis;
+  });
+}
+
+async function* cut(
+  block: Batch,
+  batchShape: Shape,
+  isWanted: (offsets: readonly number[]) => boolean,
+  { signal }: ProgressOptions,
+): AsyncGenerator<Batch, void> {
+  try {
+    for (const part of blocksOf(block.chunk.shape, batchShape)) {
+      await pace(signal);
+      const offsets = part.offsets.map((offset, axis) => offset + block.offsets[axis]);
+      if (isWanted(offsets)) yield { chunk: await block.chunk.slice(selectionOf(part)), offsets };
+    }
+  } finally {
+    block.chunk.dispose();
+  }
+}
+
+function selectionOf({ offsets, shape }: Block): Selection {
+  return offsets.map((start, axis) => ({ start, stop: start + shape[axis] }));
+}

@@ -1,0 +1,165 @@
+/** Reads the windows of a batched read ahead of the loop, straight into the batches' own memory. */
+import { elementCount, stridesOf } from "../../../array/shape.js";
+import { alignDown, alignUp } from "../../../base/sizes.js";
+import type { DeviceBuffer } from "../../../device/buffer.js";
+import type { Device } from "../../../device/device.js";
+import { type Block, blocksOf, rangesOfBlock } from "../../blocks.js";
+import { runSteps, type TransferOptions } from "../plan/run.js";
+import { type Slab, slabOf } from "../plan/slab.js";
+import type { StoredDataset } from "../stored-dataset.js";
+import { type BatchGeometry, WINDOW_SIZES, windowsOf } from "./windows.js";
+
+export interface FilledBlock extends Block {
+  readonly memory: DeviceBuffer;
+}
+
+export interface PrefetchOptions extends TransferOptions {
+  readonly device: Device;
+  readonly prefetch: number;
+  readonly signal?: AbortSignal;
+  readonly isWanted: (batch: Block) => boolean;
+}
+
+interface Reading {
+  readonly byteLength: number;
+  /** The batches of which this window fills the last part. */
+  readonly completed: FilledBlock[];
+  readonly done: Promise<void>;
+}
+
+/** Gives the batches in row-major order. The caller owns the memory of those it has been given. */
+export async function* prefetchBatches(
+  stored: StoredDataset,
+  geometry: BatchGeometry,
+  options: PrefetchOptions,
+): AsyncGenerator<FilledBlock, void> {
+  const prefetcher = new Prefetcher(stored, geometry, options);
+  try {
+    for (let reading = prefetcher.next(); reading; reading = prefetcher.next()) {
+      await reading.done;
+      for (const batch of reading.completed) {
+        options.signal?.throwIfAborted();
+        yield prefetcher.release(batch);
+      }
+    }
+  } finally {
+    await prefetcher.stop();
+  }
+}
+
+class Prefetcher {
+  readonly #stored: StoredDataset;
+  readonly #geometry: BatchGeometry;
+  readonly #options: PrefetchOptions;
+  readonly #windows: Iterator<Block>;
+  readonly #bytesAhead: number;
+  readonly #stopper = new AbortController();
+  readonly #abort = (): void => this.#stopper.abort(this.#options.signal?.reason);
+  /** The window that is being given out, and then those that are read ahead. */
+  readonly #readings: Reading[] = [];
+  /** Batches that have memory and have not been given out, by their offsets. */
+  readonly #batches = new Map<string, FilledBlock>();
+
+  constructor(stored: StoredDataset, geometry: BatchGeometry, options: PrefetchOptions) {
+    this.#stored = stored;
+    this.#geometry = geometry;
+    this.#options = options;
+    this.#windows = windowsOf(geometry);
+    const { ranges, batchShape, itemSize } = geometry;
+    const batch = batchShape.map((size, axis) => Math.min(size, ranges[axis].count));
+    const unit = Math.max(WINDOW_SIZES.usual, elementCount(batch) * itemSize);
+    this.#bytesAhead = options.prefetch * unit;
+    options.signal?.throwIfAborted();
+    options.signal?.addEventListener("abort", this.#abort);
+  }
+
+  next(): Reading | undefined {
+    const readings = this.#readings;
+    readings.shift();
+    const ahead = () => readings.slice(1).reduce((sum, { byteLength }) => sum + byteLength, 0);
+    while (readings.length === 0 || ahead() < this.#bytesAhead) {
+      const { value: window, done } = this.#windows.next();
+      if (done) break;
+      const reading = this.#start(window);
+      if (reading) readings.push(reading);
+    }
+    return readings[0];
+  }
+
+  release(batch: FilledBlock): FilledBlock {
+    this.#batches.delete(String(batch.offsets));
+    return batch;
+  }
+
+  async stop(): Promise<void> {
+    this.#options.signal?.removeEventListener("abort", this.#abort);
+    this.#stopper.abort();
+    await Promise.allSettled(this.#readings.map(({ done }) => done));
+    for (const { memory } of this.#batches.values()) memory.dispose();
+  }
+
+  #start(window: Block): Reading | undefined {
+    const { ranges, itemSize } = this.#geometry;
+    const slabs: Slab[] = [];
+    const completed: FilledBlock[] = [];
+    let byteLength = 0;
+    for (const block of this.#batchesIn(window)) {
+      if (!this.#options.isWanted(block)) continue;
+      const batch = this.#withMemory(block);
+      const part = intersection(batch, window);
+      const strides = stridesOf(batch.shape, itemSize);
+      const offset = strides.reduce(
+        (sum, stride, axis) => sum + (part.offsets[axis] - batch.offsets[axis]) * stride,
+        0,
+      );
+      slabs.push(slabOf(rangesOfBlock(ranges, part), batch.memory, strides, offset));
+      byteLength += elementCount(part.shape) * itemSize;
+      if (strides.every((_, axis) => endOf(part, axis) === endOf(batch, axis)))
+        completed.push(batch);
+    }
+    if (slabs.length === 0) return undefined;
+    const { decode, route, direct } = this.#options;
+    const options = { decode, route, direct, signal: this.#stopper.signal };
+    const done = runSteps(byteLength, options, (context) =>
+      this.#stored.layout.plan(slabs, context),
+    );
+    // A failure is reported when the loop gets there, after the batches before it.
+    done.catch(() => undefined);
+    return { byteLength, completed, done };
+  }
+
+  *#batchesIn(window: Block): Generator<Block> {
+    const { ranges, batchShape } = this.#geometry;
+    const starts = window.offsets.map((offset, axis) => alignDown(offset, batchShape[axis]));
+    const spans = starts.map(
+      (start, axis) =>
+        Math.min(ranges[axis].count, alignUp(endOf(window, axis), batchShape[axis])) - start,
+    );
+    for (const { offsets, shape } of blocksOf(spans, batchShape)) {
+      yield { offsets: offsets.map((offset, axis) => offset + starts[axis]), shape };
+    }
+  }
+
+  #withMemory(block: Block): FilledBlock {
+    const key = String(block.offsets);
+    const byteLength = elementCount(block.shape) * this.#geometry.itemSize;
+    const batch = this.#batches.get(key) ?? {
+      ...block,
+      memory: this.#options.device.alloc(byteLength),
+    };
+    this.#batches.set(key, batch);
+    return batch;
+  }
+}
+
+function endOf({ offsets, shape }: Block, axis: number): number {
+  return offsets[axis] + shape[axis];
+}
+
+function intersection(left: Block, right: Block): Block {
+  const offsets = left.offsets.map((offset, axis) => Math.max(offset, right.offsets[axis]));
+  const shape = offsets.map(
+    (offset, axis) => Math.min(endOf(left, axis), endOf(right, axis)) - offset,
+  );
+  return { offsets, shape };
+}

@@ -1,0 +1,155 @@
+/** Which HDF5 datatypes are our dtypes, and how their stored bytes become ours. */
+import { DTYPES, type DType } from "../../array/dtype.js";
+import { NARROW_FLOATS, type NarrowFloat } from "../../array/elements.js";
+import type { Conversion } from "../../codecs/coding.js";
+import { swapBytes, widenIntegers } from "../../codecs/conversion.js";
+import type { Datatype, EnumType, FloatType, IntegerType, Member } from "./messages/datatype.js";
+
+/** An element in memory. One with no dtype keeps its stored bytes. */
+export interface ElementForm {
+  readonly dtype: DType | null;
+  readonly size: number;
+  readonly conversion?: Conversion;
+}
+
+const FLOAT_FIELDS = {
+  float32: { exponentBits: 8, mantissaBits: 23, bias: 127 },
+  float64: { exponentBits: 11, mantissaBits: 52, bias: 1023 },
+  ...NARROW_FLOATS,
+};
+const FLOAT_DTYPES = Object.keys(FLOAT_FIELDS) as ("float32" | "float64" | NarrowFloat)[];
+const COMPLEX_DTYPES: Partial<Record<DType, DType>> = {
+  float32: "complex64",
+  float64: "complex128",
+};
+const INTEGER_SIZES = [1, 2, 4, 8];
+const MEMBERS_DESCRIBED = 16;
+
+export function elementForm(type: Datatype): ElementForm {
+  return numericForm(type) ?? { dtype: null, size: type.size };
+}
+
+function numericForm(type: Datatype): ElementForm | undefined {
+  switch (type.kind) {
+    case "integer":
+    case "bitfield":
+    case "time":
+      return integerForm(type);
+    case "enum":
+      return isBoolean(type) ? { dtype: "bool", size: 1 } : integerForm(type.base);
+    case "float":
+      return floatForm(type);
+    case "complex":
+      return complexForm(type.base);
+    case "compound": {
+      const part = complexPart(type.members, type.size);
+      return part && complexForm(part);
+    }
+    default:
+      return undefined;
+  }
+}
+
+function swapOf(bigEndian: boolean, width: number): Conversion | undefined {
+  return bigEndian && width > 1 ? { kind: "byteswap", width } : undefined;
+}
+
+function integerForm(type: IntegerType): ElementForm | undefined {
+  const { size: storedSize, bigEndian, signed, bitOffset, precision } = type;
+  const size = INTEGER_SIZES.find((size) => size >= storedSize);
+  if (!size) return undefined;
+  const dtype = `${signed ? "int" : "uint"}${8 * size}` as DType;
+  if (precision === 8 * size) return { dtype, size, conversion: swapOf(bigEndian, size) };
+  const fields = { storedSize, size, bigEndian, signed, bitOffset, precision };
+  return { dtype, size, conversion: { kind: "integer", ...fields } };
+}
+
+function floatForm(type: FloatType): ElementForm | undefined {
+  const { size, exponentBits, mantissaBits, bias, byteOrder } = type;
+  const isPackedAsIeee =
+    type.hasImpliedBit &&
+    byteOrder !== "vax" &&
+    type.mantissaPosition === 0 &&
+    type.exponentPosition === mantissaBits &&
+    type.signPosition === mantissaBits + exponentBits;
+  const dtype = FLOAT_DTYPES.find((dtype) => {
+    const fields = FLOAT_FIELDS[dtype];
+    const hasSameBits =
+      fields.exponentBits === exponentBits && fields.mantissaBits === mantissaBits;
+    return hasSameBits && fields.bias === bias && DTYPES[dtype].size === size;
+  });
+  if (!isPackedAsIeee || !dtype) return undefined;
+  return { dtype, size, conversion: swapOf(byteOrder === "big", size) };
+}
+
+function complexForm(part: FloatType): ElementForm | undefined {
+  const form = floatForm(part);
+  const dtype = form?.dtype && COMPLEX_DTYPES[form.dtype];
+  return dtype ? { dtype, size: 2 * part.size, conversion: form.conversion } : undefined;
+}
+
+/** h5py stores a complex number as a compound of two floats named `r` and `i`. */
+function complexPart(members: readonly Member[], size: number): FloatType | undefined {
+  if (members.length !== 2) return undefined;
+  const real = members.find(({ name, offset }) => name === "r" && offset === 0)?.type;
+  const imaginary = members.find(({ name, offset }) => name === "i" && offset === size / 2)?.type;
+  const isPair = real?.kind === "float" && 2 * real.size === size && isSameType(real, imaginary);
+  return isPair ? real : undefined;
+}
+
+/** h5py stores a bool as an enum of `FALSE` and `TRUE`. */
+function isBoolean({ base, members }: EnumType): boolean {
+  const has = (name: string, value: number) =>
+    members.some((member) => member.name === name && member.value[0] === value);
+  const isByte = base.size === 1 && base.precision === 8;
+  return isByte && members.length === 2 && has("FALSE", 0) && has("TRUE", 1);
+}
+
+export function isSameType(left: Datatype, right: Datatype | undefined): boolean {
+  return JSON.stringify(left) === JSON.stringify(right);
+}
+
+/** Whole stored elements in our form, in new memory. */
+export function convertElements(stored: Uint8Array, { conversion }: ElementForm): Uint8Array {
+  if (conversion?.kind === "integer") {
+    const widened = new Uint8Array((stored.length / conversion.storedSize) * conversion.size);
+    widenIntegers(stored, widened, conversion);
+    return widened;
+  }
+  const bytes = new Uint8Array(stored);
+  if (conversion) swapBytes(bytes, conversion.width);
+  return bytes;
+}
+
+/** For people, such as "float32", "string(8)" or "compound {x: int32, name: string}". */
+export function describeType(type: Datatype): string {
+  const { dtype } = elementForm(type);
+  switch (type.kind) {
+    case "enum":
+      if (dtype === "bool") return dtype;
+      return `enum of ${describeType(type.base)} ${braced(type.members, ({ name }) => name)}`;
+    case "compound": {
+      const describe = (member: Member) => `${member.name}: ${describeType(member.type)}`;
+      return dtype ?? `compound ${braced(type.members, describe)}`;
+    }
+    case "array":
+      return `${describeType(type.base)}[${type.shape.join(", ")}]`;
+    case "sequence":
+      return `${describeType(type.base)}[]`;
+    case "variable-string":
+      return "string";
+    case "string":
+    case "opaque":
+      return `${type.kind}(${type.size})`;
+    case "reference":
+      return type.form === "revised" ? "reference" : `${type.form} reference`;
+    default:
+      return dtype ?? `${type.kind}(${type.size})`;
+  }
+}
+
+function braced<Item>(items: readonly Item[], describe: (item: Item) => string): string {
+  const texts = items.slice(0, MEMBERS_DESCRIBED).map(describe);
+  if (items.length > texts.length) texts.push(`and ${items.length - texts.length} more`);
+  return `{${texts.join(", ")}}`;
+}

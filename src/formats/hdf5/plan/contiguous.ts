@@ -1,0 +1,136 @@
+/** Plans for elements that lie end to end: in the object header, or in one range of a file. */
+import { byteLengthOf, elementCount, stridesOf } from "../../../array/shape.js";
+import { KIB } from "../../../base/sizes.js";
+import type { ReadStep } from "../../../engine/plan.js";
+import type { PlanFile } from "../../../engine/plan-file.js";
+import { chooseBlockShape } from "../../blocks.js";
+import { convertElements } from "../element-form.js";
+import { badFormat } from "../metadata/cursor.js";
+import {
+  type DatasetFacts,
+  fillStep,
+  type Layout,
+  type LayoutName,
+  needsWidening,
+  regionStep,
+  STEPS_A_GROUP,
+} from "./layout.js";
+import { denseGeometry, placementOf, type Slab } from "./slab.js";
+import { touchedChunks } from "./touched-chunks.js";
+
+/** The elements from `first` to just before `end`, in C order, stored from `position` on. */
+export interface Extent {
+  readonly file: PlanFile;
+  readonly position: number;
+  readonly first: number;
+  readonly end: number;
+}
+
+const ELEMENTS_WIDENED_AT_ONCE = 64 * KIB;
+
+export function storedLengthOf({ shape, type }: DatasetFacts): number {
+  return byteLengthOf(shape, type.size);
+}
+
+export function checkRoom(dataset: DatasetFacts, room: number): void {
+  const needed = storedLengthOf(dataset);
+  if (room < needed) throw badFormat(`its storage has ${room} of the ${needed} bytes it needs`);
+}
+
+/** For a dataset of which nothing was ever written. */
+export function unallocatedLayout(dataset: DatasetFacts, name: LayoutName): Layout {
+  return {
+    name,
+    storedBytes: async () => 0,
+    async *plan(slabs) {
+      yield [fillStep(dataset, slabs)];
+    },
+  };
+}
+
+export function compactLayout(dataset: DatasetFacts, stored: Uint8Array): Layout {
+  checkRoom(dataset, stored.length);
+  const bytes = convertElements(stored.subarray(0, storedLengthOf(dataset)), dataset.form);
+  const geometry = denseGeometry(dataset.shape, dataset.form.size);
+  return {
+    name: "compact",
+    storedBytes: async () => stored.length,
+    async *plan(slabs) {
+      const placements = slabs.map((slab) => placementOf(slab, geometry));
+      yield [{ kind: "bytes", bytes, placements }];
+    },
+  };
+}
+
+export function contiguousLayout(dataset: DatasetFacts, address: number, room?: number): Layout {
+  const length = storedLengthOf(dataset);
+  checkRoom(dataset, room ?? length);
+  const position = dataset.file.metadata.source.positionOf(address, length, "dataset's storage");
+  return {
+    name: "contiguous",
+    position,
+    storedBytes: async () => length,
+    async *plan(slabs, context) {
+      const file = await context.dataFile(dataset.file.storage);
+      const extent = { file, position, first: 0, end: elementCount(dataset.shape) };
+      yield* inGroups(extentSteps(dataset, slabs, extent));
+    },
+  };
+}
+
+export function* inGroups<Item>(items: Iterable<Item>): Generator<Item[]> {
+  let group: Item[] = [];
+  for (const item of items) {
+    if (group.push(item) < STEPS_A_GROUP) continue;
+    yield group;
+    group = [];
+  }
+  if (group.length > 0) yield group;
+}
+
+/** Every element of `slabs` must lie in the extent. */
+export function* extentSteps(
+  dataset: DatasetFacts,
+  slabs: readonly Slab[],
+  extent: Extent,
+): Generator<ReadStep> {
+  const { shape, form } = dataset;
+  if (needsWidening(form)) {
+    yield* wideningSteps(dataset, slabs, extent);
+    return;
+  }
+  const position = extent.position - extent.first * form.size;
+  const raw = { file: extent.file, geometry: denseGeometry(shape, form.size), position };
+  for (const slab of slabs) yield regionStep(slab, raw, form);
+}
+
+/** Treats runs of the extent as chunks with no filter. */
+function* wideningSteps(
+  { shape, type, form }: DatasetFacts,
+  slabs: readonly Slab[],
+  { file, position, first, end }: Extent,
+): Generator<ReadStep> {
+  const runShape = chooseBlockShape(shape, { maxElements: ELEMENTS_WIDENED_AT_ONCE });
+  const strides = stridesOf(shape, 1);
+  const geometry = denseGeometry(shape, form.size);
+  const coding = { filters: [], conversion: form.conversion };
+  const runs =
+    shape.length === 0
+      ? [{ offsets: [], slabs }]
+      : touchedChunks(slabs, runShape, [...shape.keys()]);
+  for (const run of runs) {
+    const runFirst = run.offsets.reduce((sum, offset, axis) => sum + offset * strides[axis], 0);
+    const low = Math.max(first, runFirst);
+    const count = Math.min(end, runFirst + elementCount(runShape)) - low;
+    yield {
+      kind: "chunk",
+      file,
+      position: position + (low - first) * type.size,
+      storedLength: count * type.size,
+      decodedLength: count * form.size,
+      coding,
+      filterMask: 0,
+      placements: run.slabs.map((slab) => placementOf(slab, geometry, -low * form.size)),
+    };
+  }
+}

@@ -1,0 +1,71 @@
+/** Hands a layout's steps to the engine: one plan, or one for each stretch between barriers. */
+import { checkChoice } from "../../../base/arguments.js";
+import type { Progress } from "../../../base/progress.js";
+import type { OperationOptions } from "../../../device/operation.js";
+import type { ReadStep } from "../../../engine/plan.js";
+import { DECODE_PLACES, type ReadPlanOptions, readPlan } from "../../../engine/run.js";
+import type { FileOptions, Storage } from "../../../io/storage.js";
+import { Cache } from "../metadata/cache.js";
+import type { Barrier, PlanContext, Steps } from "./layout.js";
+
+/** `route` and `direct` take the place of those that the file was opened with. */
+export interface TransferOptions extends FileOptions, Pick<ReadPlanOptions, "decode"> {}
+
+export async function runSteps(
+  totalBytes: number,
+  options: TransferOptions & OperationOptions,
+  plan: (context: PlanContext) => Steps,
+): Promise<void> {
+  const { route, direct } = options;
+  checkChoice("decode", options.decode ?? "host", DECODE_PLACES);
+  if (route === undefined && direct === undefined) {
+    return runStretches(plan({ dataFile: async (storage) => storage }), totalBytes, options);
+  }
+  const twins = new Cache<Storage, Storage>(Number.POSITIVE_INFINITY);
+  const opened: Storage[] = [];
+  const dataFile = (storage: Storage) =>
+    twins.get(storage, async () => {
+      const twin = await storage.withOptions({ route, direct });
+      opened.push(twin);
+      return twin;
+    });
+  try {
+    await runStretches(plan({ dataFile }), totalBytes, options);
+  } finally {
+    await Promise.all(opened.map((twin) => twin.close()));
+  }
+}
+
+async function runStretches(
+  steps: Steps,
+  totalBytes: number,
+  { decode, stream, signal, onProgress }: TransferOptions & OperationOptions,
+): Promise<void> {
+  let barrier: Barrier | undefined;
+  async function* stretch(): AsyncGenerator<ReadStep[]> {
+    barrier = undefined;
+    // A for-await loop would end the steps for good when it stops at a barrier.
+    for (let next = await steps.next(); !next.done; next = await steps.next()) {
+      if (!Array.isArray(next.value)) {
+        barrier = next.value;
+        return;
+      }
+      yield next.value;
+    }
+  }
+
+  let reported = 0;
+  const report = (bytes: number): void => {
+    // Mappings that overlap move some bytes twice, and those that leave gaps move too few.
+    reported = Math.min(totalBytes, bytes);
+    onProgress?.({ bytes: reported, totalBytes });
+  };
+  for (;;) {
+    const before = reported;
+    const onStretch = onProgress && (({ bytes }: Progress) => report(before + bytes));
+    await readPlan(stretch(), { decode, stream, signal, totalBytes, onProgress: onStretch });
+    if (!barrier) break;
+    await readPlan(barrier.undercoat, { stream, signal });
+  }
+  if (reported < totalBytes) report(totalBytes);
+}

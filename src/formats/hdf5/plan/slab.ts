@@ -1,0 +1,109 @@
+/**
+ * Slabs: evenly spaced elements of a dataset, and where in memory they go. A selection is one
+ * slab, and `take`, batches and virtual datasets make many, so each layout has one planner.
+ */
+import type { Range } from "../../../array/selection.js";
+import { type Shape, stridesOf } from "../../../array/shape.js";
+import { type Axis, simplifyBox } from "../../../device/box.js";
+import type { DeviceBuffer } from "../../../device/buffer.js";
+import type { Placement } from "../../../engine/plan.js";
+import type { Block } from "../../blocks.js";
+
+/** Never empty, and with a positive step: a reversed selection has a negative `targetStride`. */
+export interface SlabAxis extends Range {
+  readonly targetStride: number;
+}
+
+export interface Slab {
+  readonly memory: DeviceBuffer;
+  readonly targetOffset: number;
+  readonly axes: readonly SlabAxis[];
+}
+
+/** The slab that puts non-empty `ranges` at `targetOffset`, with these byte strides. */
+export function slabOf(
+  ranges: readonly Range[],
+  memory: DeviceBuffer,
+  targetStrides: readonly number[],
+  targetOffset: number = 0,
+): Slab {
+  const axes = ranges.map(({ start, count, step }, axis) => {
+    const targetStride = targetStrides[axis];
+    if (step > 0) return { start, count, step, targetStride };
+    targetOffset += (count - 1) * targetStride;
+    return { start: start + (count - 1) * step, count, step: -step, targetStride: -targetStride };
+  });
+  return { memory, targetOffset, axes };
+}
+
+/** How many of an axis's indexes lie below `index`. */
+export function countBelow({ start, count, step }: Range, index: number): number {
+  return Math.max(0, Math.min(count, Math.ceil((index - start) / step)));
+}
+
+export function lastIndexOf({ start, count, step }: Range): number {
+  return start + (count - 1) * step;
+}
+
+/** The part of a slab inside a block, if there is any. */
+export function clipSlab(slab: Slab, { offsets, shape }: Block): Slab | undefined {
+  const axes: SlabAxis[] = [];
+  let { targetOffset } = slab;
+  for (let number = 0; number < slab.axes.length; number++) {
+    const axis = slab.axes[number];
+    const { step, targetStride } = axis;
+    const first = countBelow(axis, offsets[number]);
+    const count = countBelow(axis, offsets[number] + shape[number]) - first;
+    if (count === 0) return undefined;
+    targetOffset += first * targetStride;
+    axes.push({ start: axis.start + first * step, count, step, targetStride });
+  }
+  return { memory: slab.memory, targetOffset, axes };
+}
+
+/** Where the elements of a dataset, or of one chunk of it, lie in a file or in decoded bytes. */
+export interface SourceGeometry {
+  readonly itemSize: number;
+  /** In bytes. All are 0 for a fill value. */
+  readonly strides: readonly number[];
+}
+
+export function denseGeometry(shape: Shape, itemSize: number): SourceGeometry {
+  return { itemSize, strides: stridesOf(shape, itemSize) };
+}
+
+/** The copy of a slab from a source whose element at `origin` (or at zeros) is at `sourceOffset`. */
+export function placementOf(
+  slab: Slab,
+  { itemSize, strides }: SourceGeometry,
+  sourceOffset: number = 0,
+  origin?: readonly number[],
+): Placement {
+  const axes: Axis[] = [];
+  for (let axis = 0; axis < strides.length; axis++) {
+    const { start, count, step, targetStride } = slab.axes[axis];
+    sourceOffset += (start - (origin ? origin[axis] : 0)) * strides[axis];
+    if (count > 1) axes.push({ count, sourceStride: step * strides[axis], targetStride });
+  }
+  const box = { sourceOffset, targetOffset: slab.targetOffset, runLength: itemSize, axes };
+  return { memory: slab.memory, box: simplifyBox(box) };
+}
+
+export function coordinatesOf(elementNumber: number, shape: Shape): number[] {
+  return stridesOf(shape, 1).map(
+    (stride, axis) => Math.floor(elementNumber / stride) % shape[axis],
+  );
+}
+
+/** The fewest blocks that hold exactly the elements from `first` to just before `end`, in C order. */
+export function* blocksOfRun(shape: Shape, first: number, end: number): Generator<Block> {
+  const strides = stridesOf(shape, 1);
+  if (shape.length === 0 && first < end) yield { offsets: [], shape };
+  for (let next = first; shape.length > 0 && next < end; ) {
+    const offsets = coordinatesOf(next, shape);
+    const axis = strides.findIndex((stride) => next % stride === 0 && next + stride <= end);
+    const count = Math.min(shape[axis] - offsets[axis], Math.floor((end - next) / strides[axis]));
+    yield { offsets, shape: shape.map((size, at) => (at < axis ? 1 : at > axis ? size : count)) };
+    next += count * strides[axis];
+  }
+}

@@ -1,0 +1,104 @@
+/** A dataset as its object header describes it, with the planner for its layout. */
+import { byteLengthOf, formatShape, type Shape } from "../../array/shape.js";
+import { invalidArgument } from "../../base/arguments.js";
+import { convertElements, elementForm } from "./element-form.js";
+import { checkLimit } from "./limits.js";
+import { type DataLayout, parseDataLayout } from "./messages/data-layout.js";
+import { parseDataspace } from "./messages/dataspace.js";
+import { parseDatatype } from "./messages/datatype.js";
+import { readExternalSlots } from "./messages/external-files.js";
+import { readFillValue } from "./messages/fill-value.js";
+import { parseFilterPipeline, type StoredFilter } from "./messages/filter-pipeline.js";
+import { badFormat } from "./metadata/cursor.js";
+import type { ObjectHeader } from "./metadata/object-header.js";
+import { kindOf, type Location } from "./paths.js";
+import { compactLayout, contiguousLayout, unallocatedLayout } from "./plan/contiguous.js";
+import type { DatasetFacts, Layout } from "./plan/layout.js";
+import type { SourceName } from "./virtual/mappings.js";
+
+export interface StoredDataset {
+  readonly facts: DatasetFacts;
+  /** A null dataspace has no shape. It is read as an empty array of one axis. */
+  readonly isNull: boolean;
+  readonly layout: Layout;
+  readonly chunkShape: Shape | null;
+  readonly filters: readonly StoredFilter[];
+  /** Of a virtual dataset. */
+  readonly sourceNames: readonly SourceName[];
+  /** Gives `facts`, or fails if the shape depends on a source that could not be opened. */
+  readableFacts(): DatasetFacts;
+}
+
+const NULL_SPACE = { shape: [0], maxShape: [0] };
+
+/** `dependents` are the virtual datasets that led here. */
+export async function openStoredDataset(
+  location: Location,
+  dependents: readonly Location[] = [],
+): Promise<StoredDataset> {
+  const { file, address } = location;
+  const { metadata } = file;
+  const header = await metadata.header(address);
+  if (kindOf(header) !== "dataset") {
+    throw invalidArgument(`it is a ${kindOf(header)}, not a dataset`);
+  }
+  const type = parseDatatype(await metadata.requiredMessage(header, "datatype"));
+  const space = parseDataspace(await metadata.requiredMessage(header, "dataspace"));
+  const message = parseDataLayout(await metadata.requiredMessage(header, "data layout"));
+  const pipeline = await metadata.message(header, "filter pipeline");
+  const filters = pipeline && message.kind === "chunked" ? parseFilterPipeline(pipeline) : [];
+  const form = elementForm(type);
+  const storedFill = await readFillValue(metadata, header, type.size);
+  const fillValue = storedFill ? convertElements(storedFill, form) : new Uint8Array(form.size);
+  const facts = { file, type, form, fillValue, ...(space ?? NULL_SPACE) };
+  const chunkShape = message.kind === "chunked" ? message.chunkShape : null;
+  if (space && chunkShape && chunkShape.length !== space.shape.length) {
+    const shapes = `${formatShape(chunkShape)} in a shape of ${formatShape(space.shape)}`;
+    throw badFormat(`it has chunks of ${shapes}`);
+  }
+  const common = { isNull: !space, chunkShape, filters };
+
+  if (message.kind !== "virtual" || !message.mappings || !space) {
+    const layout = await openLayout(facts, header, message, filters);
+    return { ...common, facts, layout, sourceNames: [], readableFacts: () => facts };
+  }
+  if (dependents.some((other) => other.file === file && other.address === address)) {
+    throw badFormat("it is a virtual dataset that is its own source");
+  }
+  checkLimit("virtualDepth", dependents.length + 1);
+  const { VirtualLayout } = await import("./virtual/virtual-layout.js");
+  const layout = await VirtualLayout.open(facts, message.mappings, (source) =>
+    openStoredDataset(source, [...dependents, location]),
+  );
+  const grown = { ...facts, shape: layout.shape };
+  byteLengthOf(grown.shape, form.size);
+  const readableFacts = () => {
+    layout.checkShape();
+    return grown;
+  };
+  return { ...common, facts: grown, layout, sourceNames: layout.sourceNames, readableFacts };
+}
+
+/** The larger planners are loaded on first use, to keep a process's first read prompt. */
+async function openLayout(
+  facts: DatasetFacts,
+  header: ObjectHeader,
+  message: DataLayout,
+  filters: readonly StoredFilter[],
+): Promise<Layout> {
+  if (message.kind === "compact") return compactLayout(facts, message.bytes);
+  const { metadata } = facts.file;
+  const external = await metadata.message(header, "external data files");
+  if (external && message.kind === "contiguous") {
+    const { ExternalLayout } = await import("./plan/external.js");
+    return new ExternalLayout(facts, await readExternalSlots(metadata.source, external));
+  }
+  if (message.kind === "virtual" || message.address === null) {
+    return unallocatedLayout(facts, message.kind);
+  }
+  if (message.kind === "contiguous") {
+    return contiguousLayout(facts, message.address, message.length);
+  }
+  const { ChunkedLayout } = await import("./plan/chunked.js");
+  return new ChunkedLayout(facts, message, message.address, filters);
+}

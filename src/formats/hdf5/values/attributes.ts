@@ -1,0 +1,46 @@
+/** An object's attributes as JavaScript values. */
+import type { DType } from "../../../array/dtype.js";
+import type { Shape } from "../../../array/shape.js";
+import { describeValue } from "../../../base/arguments.js";
+import { MillraceError, withContext } from "../../../base/errors.js";
+import { convertElements, describeType, elementForm } from "../element-form.js";
+import { listAttributes } from "../messages/attribute.js";
+import type { Location } from "../paths.js";
+import { type DecodingOptions, type Value, ValueDecoder } from "./decoder.js";
+
+export type Attribute =
+  | {
+      readonly name: string;
+      /** Null if it is not numeric. */
+      readonly dtype: DType | null;
+      /** A description for people. */
+      readonly type: string;
+      /** Null for a null dataspace, whose value is null. */
+      readonly shape: Shape | null;
+      readonly value: Value;
+      readonly error?: undefined;
+    }
+  | { readonly name: string; readonly error: MillraceError };
+
+export async function readAttributes(
+  { file, address }: Location,
+  options: DecodingOptions,
+): Promise<Attribute[]> {
+  const decoder = new ValueDecoder(options);
+  const stored = await listAttributes(file.metadata, await file.metadata.header(address));
+  const attributes: Attribute[] = [];
+  for (const { name, content } of stored) {
+    try {
+      const { type, shape, data } = await content();
+      const form = elementForm(type);
+      const values = await decoder.decodeAll(type, convertElements(data.bytes, form), () => file);
+      const value = shape && decoder.nest(values, shape);
+      attributes.push({ name, dtype: form.dtype, type: describeType(type), shape, value });
+    } catch (cause) {
+      const error = withContext(`the attribute ${describeValue(name)}`, cause);
+      if (!(error instanceof MillraceError)) throw error;
+      attributes.push({ name, error });
+    }
+  }
+  return attributes;
+}

@@ -1,0 +1,45 @@
+/** References: values that point to an object of the file, or to a part of one. */
+import { invalidArgument } from "../../../base/arguments.js";
+import type { OpenFile } from "../open-files.js";
+import type { Location } from "../paths.js";
+
+/** On one axis: `count` blocks of `block` indexes, `stride` apart. */
+export interface RegionAxis {
+  readonly start: number;
+  readonly stride: number;
+  readonly count: number;
+  readonly block: number;
+}
+
+/** @internal */
+export interface ReferenceTarget extends Location {
+  /** As the file names it, if the object is in another file. */
+  readonly fileName?: string;
+}
+
+/** `group.get(reference)` opens the object. */
+export class Reference {
+  /** Equal for references to the same object of a file. */
+  readonly address: number;
+  /** If it points to part of a dataset: the hyperslabs that make up the part. */
+  declare readonly region?: readonly (readonly RegionAxis[])[];
+  /** If it points to an attribute of the object: its name. */
+  declare readonly attribute?: string;
+  readonly #target: ReferenceTarget;
+
+  /** @internal */
+  constructor(target: ReferenceTarget, part: Pick<Reference, "region" | "attribute"> = {}) {
+    this.address = target.address;
+    this.#target = target;
+    Object.assign(this, part);
+  }
+
+  /** @internal */
+  async locate(from: OpenFile): Promise<Location> {
+    const { file, fileName, address } = this.#target;
+    if (file.others !== from.others) {
+      throw invalidArgument(`the reference belongs to another open file, ${file.name}`);
+    }
+    return { file: fileName ? await file.others.open(file, fileName) : file, address };
+  }
+}

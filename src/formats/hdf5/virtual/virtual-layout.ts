@@ -1,0 +1,210 @@
+/** Plans for virtual datasets: each source plans the slabs that fall in its mapping. */
+import { elementCount, formatShape, type Shape } from "../../../array/shape.js";
+import { describeValue } from "../../../base/arguments.js";
+import { MillraceError, withContext } from "../../../base/errors.js";
+import { isOverdue, pace } from "../../../base/pacing.js";
+import { describeType, isSameType } from "../element-form.js";
+import { parseVirtualMappings, SAME_FILE } from "../messages/virtual-mappings.js";
+import { Cache } from "../metadata/cache.js";
+import { badFormat, unsupported } from "../metadata/cursor.js";
+import type { GlobalHeapId } from "../metadata/global-heap.js";
+import { type Location, resolvePath, rootOf } from "../paths.js";
+import {
+  type DatasetFacts,
+  fillStep,
+  type Layout,
+  type PlanContext,
+  type Steps,
+} from "../plan/layout.js";
+import type { Slab } from "../plan/slab.js";
+import type { StoredDataset } from "../stored-dataset.js";
+import { type Mapping, resolveMappings, type SourceName } from "./mappings.js";
+import { areDisjoint } from "./overlap.js";
+import { fitsIn, type Region, sizeOf } from "./regions.js";
+import { mayTouch, type Pairing, pairingsOf, translate } from "./translation.js";
+
+type SourceOpener = (location: Location) => Promise<StoredDataset>;
+
+const CACHED_SOURCES = 256;
+/** A source is given this many slabs at a time. */
+const SLABS_A_PLAN = 4096;
+
+export class VirtualLayout implements Layout {
+  readonly name = "virtual";
+  #dataset: DatasetFacts;
+  readonly #openSource: SourceOpener;
+  readonly #sources = new Cache<string, StoredDataset>(CACHED_SOURCES);
+  #mappings: readonly Mapping[] = [];
+  #isDisjoint = true;
+  /** Set if the mappings give every element exactly once. */
+  #isTiled = false;
+  /** Why the true shape is unknown. The dataset can then be listed, but not read. */
+  #failure: unknown;
+
+  static async open(
+    dataset: DatasetFacts,
+    id: GlobalHeapId,
+    openSource: SourceOpener,
+  ): Promise<VirtualLayout> {
+    const layout = new VirtualLayout(dataset, openSource);
+    const collection = await dataset.file.metadata.collection(id.address);
+    const stored = await parseVirtualMappings(collection.object(id.index, "list of mappings"));
+    const { mappings, shape } = await resolveMappings(stored, dataset.shape, (name, isExpected) =>
+      layout.#findShape(name, isExpected),
+    );
+    const regions = mappings.map(({ virtual }) => virtual);
+    layout.#dataset = { ...dataset, shape };
+    layout.#mappings = mappings;
+    layout.#isDisjoint = await areDisjoint(regions.flatMap(({ lattices }) => lattices));
+    layout.#isTiled =
+      layout.#isDisjoint &&
+      regions.every((region) => fitsIn(region, shape)) &&
+      regions.reduce((sum, region) => sum + sizeOf(region), 0) === elementCount(shape);
+    return layout;
+  }
+
+  private constructor(dataset: DatasetFacts, openSource: SourceOpener) {
+    this.#dataset = dataset;
+    this.#openSource = openSource;
+  }
+
+  get shape(): Shape {
+    return this.#dataset.shape;
+  }
+
+  get sourceNames(): SourceName[] {
+    return this.#mappings.map(({ fileName, datasetName }) => ({ fileName, datasetName }));
+  }
+
+  /** Fails if a source that decides the shape could not be opened. */
+  checkShape(): void {
+    if (this.#failure) throw this.#failure;
+  }
+
+  async storedBytes(): Promise<number> {
+    return 0;
+  }
+
+  #source({ fileName, datasetName }: SourceName): Promise<StoredDataset> {
+    return this.#sources.get(`${fileName}\0${datasetName}`, async () => {
+      const { file } = this.#dataset;
+      const sourceFile = fileName === SAME_FILE ? file : await file.others.open(file, fileName);
+      return this.#openSource(await resolvePath(rootOf(sourceFile), datasetName));
+    });
+  }
+
+  #mayFill(error: unknown): boolean {
+    return isMissing(error) && this.#dataset.file.others.policy.missingSources === "fill";
+  }
+
+  async #findShape(name: SourceName, isExpected: boolean): Promise<Shape | undefined> {
+    try {
+      return (await this.#source(name)).readableFacts().shape;
+    } catch (error) {
+      const endsSeries = !isExpected && isMissing(error);
+      if (!endsSeries && !this.#mayFill(error)) this.#failure ??= sourceError(name, error);
+      return undefined;
+    }
+  }
+
+  async *plan(slabs: readonly Slab[], context: PlanContext): Steps {
+    if (!this.#isTiled) yield { undercoat: [fillStep(this.#dataset, slabs)] };
+    const bounds = boundingSlab(slabs);
+    for (const mapping of this.#mappings) {
+      if (isOverdue()) await pace();
+      const { lattices } = mapping.virtual;
+      if (!lattices.some((lattice) => mayTouch(bounds, lattice))) continue;
+      // A source is opened only if it holds something that was asked for.
+      const itself = lattices.map((lattice) => ({ virtual: lattice, source: lattice }));
+      if ((await translateAll(slabs, itself, 1).next()).done) continue;
+      try {
+        const source = await this.#source(mapping).catch((error) => {
+          if (!this.#mayFill(error)) throw error;
+        });
+        if (source) {
+          yield* this.#planSource(source, mapping, slabs, context);
+        } else if (this.#isTiled) {
+          for await (const part of translateAll(slabs, itself))
+            yield [fillStep(this.#dataset, part)];
+        }
+      } catch (error) {
+        throw sourceError(mapping, error);
+      }
+      if (!this.#isDisjoint) yield { undercoat: [] };
+    }
+  }
+
+  async *#planSource(
+    source: StoredDataset,
+    mapping: Mapping,
+    slabs: readonly Slab[],
+    context: PlanContext,
+  ): Steps {
+    const facts = source.readableFacts();
+    const region = mapping.source(facts.shape);
+    this.#checkSource(facts, region, mapping.virtual);
+    const pairings = pairingsOf(
+      { region: mapping.virtual, shape: this.shape },
+      { region, shape: facts.shape },
+    );
+    for await (const part of translateAll(slabs, pairings)) {
+      context.onSource?.(facts.file, part);
+      yield* source.layout.plan(part, context);
+    }
+  }
+
+  #checkSource({ type, form, shape }: DatasetFacts, region: Region, virtual: Region): void {
+    const own = this.#dataset;
+    if (own.form.dtype ? own.form.dtype !== form.dtype : !isSameType(own.type, type)) {
+      throw unsupported(`converting ${describeType(type)} to ${describeType(own.type)}`);
+    }
+    if (!fitsIn(region, shape) || sizeOf(region) !== sizeOf(virtual)) {
+      throw badFormat(`its shape, ${formatShape(shape)}, does not suit its mapping`);
+    }
+    if (!fitsIn(virtual, own.shape)) throw badFormat("its mapping reaches outside the dataset");
+  }
+}
+
+function isMissing(error: unknown): boolean {
+  return error instanceof MillraceError && error.code === "NOT_FOUND";
+}
+
+function sourceError({ fileName, datasetName }: SourceName, error: unknown): unknown {
+  const advice = isMissing(error) ? ' (missingSources: "fill" reads fill values in its place)' : "";
+  const source = `${describeValue(datasetName)} in ${describeValue(fileName)}`;
+  return withContext(`the virtual source ${source}${advice}`, error);
+}
+
+/** The smallest block that holds all of `slabs`, for ruling out most mappings at once. */
+function boundingSlab(slabs: readonly Slab[]): Slab {
+  const axes = slabs[0].axes.map((_, axis) => {
+    let [low, high] = [Number.POSITIVE_INFINITY, 0];
+    for (const slab of slabs) {
+      const { start, count, step } = slab.axes[axis];
+      low = Math.min(low, start);
+      high = Math.max(high, start + (count - 1) * step);
+    }
+    return { start: low, count: high - low + 1, step: 1, targetStride: 0 };
+  });
+  return { ...slabs[0], axes };
+}
+
+async function* translateAll(
+  slabs: readonly Slab[],
+  pairings: Iterable<Pairing>,
+  groupSize: number = SLABS_A_PLAN,
+): AsyncGenerator<Slab[]> {
+  let group: Slab[] = [];
+  for (const pairing of pairings) {
+    if (isOverdue()) await pace();
+    for (const slab of slabs) {
+      if (!mayTouch(slab, pairing.virtual)) continue;
+      for (const translated of translate(slab, pairing)) {
+        if (group.push(translated) < groupSize) continue;
+        yield group;
+        group = [];
+      }
+    }
+  }
+  if (group.length > 0) yield group;
+}

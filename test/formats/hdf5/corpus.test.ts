@@ -1,0 +1,58 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { sha256 } from "../../support/bytes.js";
+import { testDevices } from "../../support/devices.js";
+import { contentOf, withDataset } from "./fixtures.js";
+
+const corpus = process.env.MILLRACE_TEST_CORPUS;
+const skip = !corpus && "MILLRACE_TEST_CORPUS is not set";
+const NUL = Uint8Array.of(0);
+/** Filters that no library of ours decodes. */
+const REFUSED_FILTERS = { 32013: /zfp/, 32026: /blosc2/ };
+
+async function digestOf(dataset, entry, device) {
+  if (entry.kind.endsWith("string")) {
+    const strings = await dataset.values({ strings: "bytes" });
+    return sha256(Buffer.concat(strings.flatMap((bytes) => [bytes, NUL])));
+  }
+  assert.equal(dataset.dtype, entry.dtype);
+  return sha256(await contentOf(await dataset.read({ device })));
+}
+
+async function check(dataset, entry, device) {
+  assert.deepEqual(dataset.shape, entry.shape);
+  assert.equal(dataset.layout, entry.layout);
+  assert.deepEqual(
+    dataset.filters.map(({ id }) => id),
+    entry.filters,
+  );
+  assert.equal(await digestOf(dataset, entry, device), entry.sha256);
+}
+
+for (const device of await testDevices()) {
+  for (const name of ["hdf5", "edge-cases"]) {
+    test(`${name} matches its manifest on ${device.name}`, { skip }, async (context) => {
+      const lines = readFileSync(join(corpus, name, "manifest.jsonl"), "utf8")
+        .trim()
+        .split("\n");
+      const entries = lines.map((line) => JSON.parse(line)).filter((entry) => entry.sha256);
+      const wrong = [];
+      let refused = 0;
+      for (const entry of entries) {
+        const path = join(corpus, name, entry.file);
+        await withDataset(path, entry.dataset, (dataset) => check(dataset, entry, device)).catch(
+          (error) => {
+            const isNamed = entry.filters.some((id) => REFUSED_FILTERS[id]?.test(error.message));
+            if (error.code === "UNSUPPORTED" && isNamed) refused += 1;
+            else wrong.push(`${entry.file} ${entry.dataset}: ${error.message}`);
+          },
+        );
+      }
+      const right = entries.length - refused - wrong.length;
+      context.diagnostic(`${right} right, ${refused} refused, ${wrong.length} wrong`);
+      assert.deepEqual(wrong, []);
+    });
+  }
+}

@@ -1,0 +1,50 @@
+"""Usage: FILE... Prints the members, attributes and values that h5py finds, one object a line."""
+import json
+import sys
+
+import h5py
+import numpy as np
+from library import plain
+
+MOST_ELEMENTS = 10000
+MOST_OBJECTS = 60
+
+
+def attempt(record, key, read):
+    """What h5py cannot read is left out."""
+    try:
+        record[key] = read()
+    except Exception:
+        pass
+
+
+def values_of(dataset, file):
+    assert dataset.size <= MOST_ELEMENTS
+    values = np.asarray(dataset[...])
+    return plain(values.reshape((dataset.size,) + values.shape[dataset.ndim :]), file)
+
+
+def describe(path, file, name):
+    item = file[name]
+    record = {"path": path, "name": name, "attrs": {}}
+    for key in item.attrs:
+        attempt(record["attrs"], key, lambda: plain(item.attrs[key], file))
+    if isinstance(item, h5py.Group):
+        record["keys"] = list(item)
+    elif isinstance(item, h5py.Dataset):
+        record.update(shape=item.shape, chunks=item.chunks, stored=item.id.get_storage_size())
+        attempt(record, "values", lambda: values_of(item, file))
+    return json.dumps(record)
+
+
+for path in sys.argv[1:]:
+    lines = {}
+    names = ["/"]
+    try:
+        file = h5py.File(path)
+        file.visit(names.append)
+    except Exception:
+        continue
+    for name in names[:MOST_OBJECTS]:
+        attempt(lines, name, lambda: describe(path, file, name))
+    print(*lines.values(), sep="\n")
