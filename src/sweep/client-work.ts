@@ -1,0 +1,160 @@
+/** A config as work: gives each shard a config of its own, and merges what the clients write. */
+import { rm, writeFile } from "node:fs/promises";
+import { relative, resolve } from "node:path";
+import { invalidArgument } from "../base/arguments.js";
+import { MillraceError, systemCall } from "../base/errors.js";
+import { pace } from "../base/pacing.js";
+import type { Config } from "./config.js";
+import { LineReader } from "./line-reader.js";
+import { mergeRows, mergeUpdates } from "./merge.js";
+import { type Problems, problemsOf, volumeOf } from "./problems.js";
+import { type Publication, publishAll } from "./publish.js";
+import { parseRows } from "./results-csv.js";
+import { judgeShard, type ProblemOutput, parseUpdates } from "./shard-output.js";
+import type { Command, Harvest, Shard, Work } from "./work.js";
+
+export const DEFAULT_RESULTS_FILE = "results.csv";
+/** Keeps the sum of all costs finite. */
+const MAX_COST = 1e100;
+/** The client cuts a path at the first of these. */
+const UNSAFE_IN_CONFIG = /[\s#]/;
+
+export interface Client {
+  readonly program: string;
+  readonly parameters: readonly string[];
+  readonly timingInstrumentation: boolean;
+  /** Absolute, with symbolic links followed. */
+  readonly cwd: string;
+}
+
+/** A path in a form that the client can read from a config: relative, if that will do. */
+export function pathForClient(cwd: string, path: string): string {
+  const safe = [relative(cwd, path), path].find((form) => !UNSAFE_IN_CONFIG.test(form));
+  if (safe !== undefined) return safe;
+  throw invalidArgument(`the client cannot write under ${path}: the path holds a space or a #`);
+}
+
+export class ClientWork implements Work {
+  readonly kind = "config";
+  readonly source: string;
+  readonly content: string;
+  readonly costs: Float64Array;
+  readonly outputs: readonly string[];
+  readonly #config: Config;
+  readonly #client: Client;
+  readonly #problems: Problems;
+  readonly #resultsFile: string;
+  readonly #updateFile: string | undefined;
+  readonly #logFile: string | undefined;
+  readonly #appendsLog: boolean;
+  readonly #finished = new Map<number, ProblemOutput>();
+  readonly #shards: Shard[] = [];
+
+  constructor(config: Config, client: Client) {
+    const problems = problemsOf(config);
+    const pathOf = (key: string) => {
+      const value = config.text(key);
+      return value === undefined ? undefined : resolve(client.cwd, value);
+    };
+    this.#config = config;
+    this.#client = client;
+    this.#problems = problems;
+    this.#resultsFile = pathOf("results-file") ?? resolve(client.cwd, DEFAULT_RESULTS_FILE);
+    this.#updateFile = pathOf("library-update-file");
+    this.#logFile = pathOf("log-file");
+    this.#appendsLog = config.boolean("log-file-append");
+    this.source = config.path;
+    this.content = config.render();
+    this.outputs = [this.#resultsFile, this.#updateFile ?? [], this.#logFile ?? []].flat();
+    this.costs = new Float64Array(problems.count).map((_, position) => {
+      const volume = volumeOf(problems.sizeOf(this.numberOf(position)));
+      return Math.min(volume || 1, MAX_COST);
+    });
+  }
+
+  /** Logs are the one kind of output that several configs may share. */
+  get exclusiveOutputs(): readonly string[] {
+    return [this.#resultsFile, this.#updateFile ?? []].flat();
+  }
+
+  numberOf(position: number): number {
+    return this.#problems.start + position;
+  }
+
+  async prepare(shard: Shard): Promise<Command> {
+    const { program, parameters, timingInstrumentation, cwd } = this.#client;
+    await pace();
+    const own = filesOf(pathForClient(cwd, shard.stem));
+    const text = this.#config.render({
+      "device-idx": shard.device,
+      "problem-start-idx": this.numberOf(shard.start),
+      "num-problems": shard.count,
+      "results-file": own.results,
+      "library-update-file": this.#updateFile && own.updates,
+      "log-file": this.#logFile && own.log,
+      "log-file-append": undefined,
+      "all-devices": undefined,
+    });
+    const files = filesOf(shard.stem);
+    const action = `cannot write ${files.config}`;
+    // A power cut can keep a shard's files and lose its place in the journal.
+    await systemCall(action, rm(files.results, { force: true }));
+    await systemCall(action, writeFile(files.config, text));
+    const timing = timingInstrumentation ? ["--timing-instrumentation"] : [];
+    return {
+      program,
+      parameters: [...parameters, "--config-file", own.config, ...timing],
+      env: process.env,
+      rowsFile: this.#problems.mergesPasses ? undefined : files.results,
+      steps: shard.count * this.#problems.passes,
+    };
+  }
+
+  async collect(shard: Shard): Promise<Harvest> {
+    const files = filesOf(shard.stem);
+    const rows = await parseRows(new LineReader(files.results).newLines());
+    const updates = this.#updateFile
+      ? await parseUpdates(new LineReader(files.updates).newLines())
+      : undefined;
+    const { outputs, ...verdict } = judgeShard(this.#problems, shard, { rows, updates });
+    for (const [position, output] of outputs) this.#finished.set(position, output);
+    this.#shards.push(shard);
+    return { finished: [...outputs.keys()], ...verdict };
+  }
+
+  async publish(again: boolean): Promise<void> {
+    const outputs = Array.from(this.costs, (_, position) => this.#outputOf(position));
+    const files: Publication[] = [];
+    if (this.#logFile && !again) files.push({ path: this.#logFile, content: this.#mergeLogs() });
+    if (this.#updateFile) files.push({ path: this.#updateFile, content: mergeUpdates(outputs) });
+    // Last, so that whoever sees new results can rely on the other files.
+    files.push({ path: this.#resultsFile, content: mergeRows(outputs) });
+    await publishAll(files);
+  }
+
+  #outputOf(position: number): ProblemOutput {
+    const output = this.#finished.get(position);
+    if (output) return output;
+    throw new MillraceError("BAD_FORMAT", `problem ${this.numberOf(position)} has no row`);
+  }
+
+  async *#mergeLogs(): AsyncGenerator<string> {
+    const shards = this.#shards.toSorted((a, b) => a.start - b.start || a.id - b.id);
+    const paths = shards.map(({ stem }) => filesOf(stem).log);
+    if (this.#logFile && this.#appendsLog) paths.unshift(this.#logFile);
+    for (const path of paths) {
+      const reader = new LineReader(path);
+      yield* reader.newLines();
+      if (reader.unfinished) yield `${reader.unfinished}\n`;
+    }
+  }
+}
+
+function filesOf(stem: string): Record<"config" | "results" | "updates" | "log", string> {
+  return {
+    config: `${stem}.ini`,
+    results: `${stem}.csv`,
+    updates: `${stem}.yaml`,
+    log: `${stem}.client.log`,
+  };
+}

@@ -1,0 +1,183 @@
+/** Keeps every lane busy with a client until the work runs out. */
+import { onAbort } from "../base/abort.js";
+import { secondsSince } from "./clock.js";
+import type { Timing } from "./cost-model.js";
+import type { Guardian } from "./guardian.js";
+import { Ledger } from "./ledger.js";
+import { Scheduler, type SchedulerOptions } from "./scheduler.js";
+import { notifier, type Settings } from "./settings.js";
+import type { SweepState } from "./state.js";
+import { supervise } from "./supervise.js";
+import type { SweepRange } from "./types.js";
+import { type Exit, type Shard, statusOf, type Work } from "./work.js";
+
+const PROGRESS_INTERVAL_MS = 100;
+
+/** One config or job list, ready to run. */
+export interface Assignment {
+  readonly work: Work;
+  readonly settings: Settings;
+  /** The device of each lane. */
+  readonly devices: readonly number[];
+  /** Positions. The dispatcher adds to it. */
+  readonly finished: Set<number>;
+}
+
+export function schedulerOptionsOf(assignment: Assignment): SchedulerOptions {
+  const { work, settings, devices, finished } = assignment;
+  return {
+    costs: work.costs,
+    waiting: [...work.costs.keys()].filter((position) => !finished.has(position)),
+    lanes: devices.length,
+    schedule: settings.schedule,
+    singly: work.kind === "jobs",
+  };
+}
+
+export function rangeOf({ work, devices }: Assignment, { lane, start, count }: Timing): SweepRange {
+  const [first, last] = [work.numberOf(start), work.numberOf(start + count - 1)];
+  return { lane, device: devices[lane], first, last };
+}
+
+export class Dispatcher {
+  readonly ledger: Ledger;
+  readonly ranges: SweepRange[] = [];
+  readonly uses: { device: number; launches: number; finished: number; busySeconds: number }[];
+  /** The highest status of a client that did all its work: a count of validation failures. */
+  highestStatus = 0;
+  readonly #assignment: Assignment;
+  readonly #state: SweepState;
+  readonly #guardian: Guardian;
+  readonly #scheduler: Scheduler;
+  readonly #busyLanes = new Set<number>();
+  readonly #stop = new AbortController();
+  #reportedAt = Number.NEGATIVE_INFINITY;
+
+  constructor(assignment: Assignment, state: SweepState, guardian: Guardian) {
+    const { work, settings, devices, finished } = assignment;
+    this.#assignment = assignment;
+    this.#state = state;
+    this.#guardian = guardian;
+    this.#scheduler = new Scheduler(schedulerOptionsOf(assignment));
+    this.uses = devices.map((device) => ({ device, launches: 0, finished: 0, busySeconds: 0 }));
+    this.ledger = new Ledger({
+      work,
+      devices,
+      finished,
+      scheduler: this.#scheduler,
+      retries: settings.retries,
+      // A job may do anything, so it runs twice only when that was asked for.
+      movesWork: work.kind === "config" && settings.schedule === "dynamic",
+      notify: notifier(settings),
+    });
+  }
+
+  /** Rejects, on an abort or an error of the runner's own, only when every client is gone. */
+  async run(): Promise<void> {
+    const { signal } = this.#assignment.settings;
+    signal?.throwIfAborted();
+    const stopListening = signal && onAbort(signal, () => this.#stop.abort(signal.reason));
+    await this.#fillIdleLanes();
+    stopListening?.();
+    this.#stop.signal.throwIfAborted();
+    this.#reportProgress({ always: true });
+  }
+
+  /** Starts a range on each idle lane, and again whenever one ends. Resolves when all have ended. */
+  #fillIdleLanes(): Promise<void> {
+    return new Promise((resolve) => {
+      const fill = () => {
+        for (const timing of this.#takeRanges()) {
+          this.#busyLanes.add(timing.lane);
+          this.#runRange(timing)
+            .catch((error) => this.#stop.abort(error))
+            .finally(() => this.#busyLanes.delete(timing.lane))
+            .then(fill);
+        }
+        if (this.#busyLanes.size === 0) resolve();
+      };
+      fill();
+    });
+  }
+
+  #takeRanges(): Timing[] {
+    if (this.#stop.signal.aborted || this.ledger.isHopeless) return [];
+    const idle = [...this.#assignment.devices.keys()].filter((lane) => !this.#busyLanes.has(lane));
+    return idle.flatMap((lane) => this.#scheduler.take(lane) ?? []);
+  }
+
+  async #runRange(timing: Timing): Promise<void> {
+    const { work, settings } = this.#assignment;
+    const range = rangeOf(this.#assignment, timing);
+    this.ranges.push(range);
+    const shard = await this.#state.addShard(timing, range.device);
+    const log = `${shard.stem}.log`;
+    settings.onEvent?.({ type: "launch", range, log });
+    const startedAt = performance.now();
+    const elapsed = () => secondsSince(startedAt);
+    const exit = await this.#runClient(shard, { range, timing, log, elapsed });
+    const seconds = elapsed();
+    await this.#state.record({ type: "exit", id: shard.id, ...exit });
+
+    const harvest = await work.collect(shard, exit);
+    const failure = this.ledger.settle({ shard, exit, harvest, log });
+    this.#scheduler.release(timing.lane);
+    if (failure === undefined) {
+      Object.assign(timing, { done: 1, seconds });
+      this.#noteStatus(exit, log);
+    }
+    const use = this.uses[timing.lane];
+    use.launches += 1;
+    use.finished += harvest.finished.length;
+    use.busySeconds += seconds;
+    settings.onEvent?.({ type: "exit", range, seconds, failure });
+  }
+
+  async #runClient(
+    shard: Shard,
+    launch: { range: SweepRange; timing: Timing; log: string; elapsed: () => number },
+  ): Promise<Exit> {
+    const { range, timing, log, elapsed } = launch;
+    const { cwd, timeout, onEvent } = this.#assignment.settings;
+    const command = await this.#assignment.work.prepare(shard);
+    this.#stop.signal.throwIfAborted();
+    this.#reportProgress();
+    return supervise(command, {
+      cwd,
+      log,
+      timeout,
+      guardian: this.#guardian,
+      signal: this.#stop.signal,
+      onLine: onEvent && ((line) => onEvent({ type: "output", range, line })),
+      onSteps: (steps) => {
+        timing.done = steps / command.steps;
+        timing.seconds = elapsed();
+        timing.first ??= { done: timing.done, seconds: timing.seconds };
+        this.#reportProgress();
+      },
+    });
+  }
+
+  #noteStatus(exit: Exit, log: string): void {
+    const status = statusOf(exit);
+    if (status === 0) return;
+    this.highestStatus = Math.max(this.highestStatus, status);
+    notifier(this.#assignment.settings)(
+      `a client wrote all its rows but exited with status ${status}, as it does when solutions ` +
+        `fail validation; see ${log}`,
+    );
+  }
+
+  #reportProgress({ always = false } = {}): void {
+    const { work, settings } = this.#assignment;
+    const isDue = always || performance.now() - this.#reportedAt >= PROGRESS_INTERVAL_MS;
+    if (!settings.onProgress || !isDue) return;
+    this.#reportedAt = performance.now();
+    settings.onProgress({
+      source: work.source,
+      settled: this.ledger.settled + this.#scheduler.doneInRunningRanges(),
+      total: work.costs.length,
+      secondsLeft: this.#scheduler.secondsLeft(),
+    });
+  }
+}

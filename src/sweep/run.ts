@@ -1,0 +1,116 @@
+/** `runSweep`: checks every input first, so that a mistake costs no GPU time, then sweeps each. */
+import { resolve } from "node:path";
+import { invalidArgument } from "../base/arguments.js";
+import { pace } from "../base/pacing.js";
+import { ClientWork, pathForClient } from "./client-work.js";
+import { Config } from "./config.js";
+import type { Assignment } from "./dispatcher.js";
+import type { FoundGpus } from "./gpu-tools.js";
+import { findGpus } from "./gpus.js";
+import { JobWork } from "./job-work.js";
+import { isolate } from "./masks.js";
+import { checkReplaceable } from "./publish.js";
+import { findProgram, notifier, type Settings, settingsOf } from "./settings.js";
+import { homeOf, peekAtLatest } from "./state.js";
+import { planOne, sweepOne } from "./sweep-one.js";
+import { readText } from "./text.js";
+import type { SweepOptions, SweepReport, SweepResult } from "./types.js";
+
+/**
+ * Runs a client over the problems of each config, or a list of jobs, on every GPU.
+ *
+ * Failed problems do not reject: they are in the result, whose `status` is then not 0. It rejects
+ * on bad input, on an abort, and when the runner itself cannot go on.
+ */
+export async function runSweep(options: SweepOptions): Promise<SweepResult> {
+  const settings = await settingsOf(options);
+  settings.signal?.throwIfAborted();
+  const assignments =
+    settings.jobs === undefined
+      ? await assignConfigs(settings)
+      : [await assignJobs(settings, settings.jobs)];
+  for (const assignment of assignments) await checkCanFinish(assignment);
+
+  const reports: SweepReport[] = [];
+  for (const assignment of assignments) {
+    settings.signal?.throwIfAborted();
+    const report = await (settings.dryRun ? planOne(assignment) : sweepOne(assignment));
+    reports.push(report);
+    settings.onEvent?.({ type: "end", report });
+  }
+  return { status: Math.max(...reports.map(({ status }) => status)), reports };
+}
+
+async function assignConfigs(settings: Settings): Promise<Assignment[]> {
+  const { cwd, clientArguments: parameters = [], timingInstrumentation = false } = settings;
+  const configs: Config[] = [];
+  for (const path of settings.configs ?? []) configs.push(await Config.read(path));
+  for (const config of configs) mentionWhatIsLeftOut(config, notifier(settings));
+  const program = await findProgram(settings.client as string);
+  const client = { program, parameters, timingInstrumentation, cwd };
+  const works: ClientWork[] = [];
+  for (const config of configs) {
+    await pace(settings.signal);
+    works.push(new ClientWork(config, client));
+  }
+  checkOutputsAreDistinct(works);
+  pathForClient(cwd, settings.stateDir);
+
+  const devices = settings.devices ?? ordinalsOf(await discover(settings));
+  return works.map((work, index) => ({
+    work,
+    settings,
+    devices: devices ?? [configs[index].integer("device-idx", 0)],
+    finished: new Set(),
+  }));
+}
+
+async function assignJobs(settings: Settings, path: string): Promise<Assignment> {
+  const bytes = await readText(path);
+  const found = settings.devices ? undefined : await discover(settings);
+  const devices = settings.devices ?? ordinalsOf(found);
+  // HIP obeys CUDA's mask too, so its rules serve when the vendor is not known.
+  const isolated = new Map(
+    devices?.map((device) => [device, isolate(found?.kind ?? "hip", device, process.env)]),
+  );
+  const work = new JobWork(path, bytes, (device) => isolated.get(device) ?? process.env);
+  return { work, settings, devices: devices ?? [0], finished: new Set() };
+}
+
+async function discover(settings: Settings): Promise<FoundGpus | undefined> {
+  const notify = notifier(settings);
+  const found = await findGpus(notify, settings.signal);
+  if (found) notify(`${found.finder} found ${found.count} ${found.count === 1 ? "GPU" : "GPUs"}`);
+  else notify("no GPU found, so one client runs at a time; --devices names GPUs to use");
+  return found;
+}
+
+function ordinalsOf(found: FoundGpus | undefined): number[] | undefined {
+  return found && Array.from({ length: found.count }, (_, ordinal) => ordinal);
+}
+
+function mentionWhatIsLeftOut(config: Config, notify: (message: string) => void): void {
+  for (const line of config.ignoredLines) {
+    notify(`${config.path}, line ${line}: ignored, because it is not key=value`);
+  }
+  if (config.boolean("all-devices")) {
+    notify(`${config.path}: all-devices is ignored, because each client gets one device`);
+  }
+}
+
+function checkOutputsAreDistinct(works: readonly ClientWork[]): void {
+  const uses = new Map(works.map(({ source }) => [resolve(source), "is a config"]));
+  for (const { source, outputs, exclusiveOutputs } of works) {
+    for (const path of outputs) {
+      const use = uses.get(path);
+      if (use) throw invalidArgument(`${source} would overwrite ${path}, which ${use}`);
+      if (exclusiveOutputs.includes(path)) uses.set(path, `holds results of ${source}`);
+    }
+  }
+}
+
+async function checkCanFinish({ work, settings }: Assignment): Promise<void> {
+  const { resume, dryRun, stateDir, cwd } = settings;
+  if (resume) await peekAtLatest(await homeOf(work, stateDir, cwd), work);
+  if (!dryRun) await checkReplaceable(work.outputs);
+}

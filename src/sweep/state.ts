@@ -1,0 +1,204 @@
+/**
+ * The folder of one sweep: its journal, and each shard's files.
+ *
+ * Every sweep of a source gets a new numbered folder, so neither a second sweep at the same time nor
+ * a forgotten `--resume` destroys anything. A running sweep holds an `flock` on its journal.
+ */
+import * as fs from "node:fs/promises";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import { systemCall, systemCodeOf, systemError } from "../base/errors.js";
+import { tryLock } from "../native/system.js";
+import {
+  type History,
+  type JournalRecord,
+  journalHeader,
+  parseJournal,
+  sha256,
+} from "./journal.js";
+import { LineReader } from "./line-reader.js";
+import { isStillAt, type Waiting, waitForLock } from "./locks.js";
+import type { Shard, Span, Work } from "./work.js";
+
+const JOURNAL = "journal.jsonl";
+const NO_HISTORY: History = { shards: [], published: false };
+const NAME_LENGTH = 40;
+
+/** Where the sweeps of a source are kept. The name stays the same when `cwd` is moved whole. */
+export async function homeOf(work: Work, stateDir: string, cwd: string): Promise<string> {
+  const absolute = resolve(work.source);
+  const source = await fs.realpath(absolute).catch(() => absolute);
+  const name = basename(source)
+    .replace(/[^\w.-]/g, "_")
+    .slice(0, NAME_LENGTH);
+  return join(stateDir, `${name}-${sha256(relative(cwd, source)).slice(0, 12)}`);
+}
+
+export function stemOf(folder: string, work: Work, id: number, { start }: Span): string {
+  const serial = String(id).padStart(4, "0");
+  return join(folder, work.kind === "jobs" ? `job-${start + 1}.${serial}` : `shard-${serial}`);
+}
+
+/** The latest sweep in `home`, read without its lock. */
+export async function peekAtLatest(
+  home: string,
+  work: Work,
+): Promise<{ folder: string; history: History } | undefined> {
+  for (const folder of await foldersIn(home)) {
+    const lines = await readJournal(folder);
+    if (lines.length === 0) continue;
+    return { folder, history: parseJournal(join(folder, JOURNAL), lines, work) };
+  }
+  return undefined;
+}
+
+export class SweepState {
+  readonly folder: string;
+  readonly history: History;
+  /** The journal, locked. */
+  readonly handle: fs.FileHandle;
+  readonly #work: Work;
+  readonly #superseded: readonly string[];
+  #lastId: number;
+  #writing: Promise<void> = Promise.resolve();
+
+  private constructor(
+    work: Work,
+    folder: string,
+    handle: fs.FileHandle,
+    history: History,
+    superseded: readonly string[],
+  ) {
+    this.folder = folder;
+    this.history = history;
+    this.handle = handle;
+    this.#work = work;
+    this.#superseded = superseded;
+    this.#lastId = history.shards.reduce((highest, { id }) => Math.max(highest, id), 0);
+  }
+
+  static async create(home: string, work: Work, waiting: Waiting): Promise<SweepState> {
+    const superseded = await idleFoldersIn(home);
+    const folder = await makeNextFolder(home);
+    const path = join(folder, JOURNAL);
+    const handle = await systemCall(`cannot write ${path}`, fs.open(path, "a"));
+    await waitForLock(handle, path, waiting);
+    const state = new SweepState(work, folder, handle, NO_HISTORY, superseded);
+    await closingOnFailure(handle, () => state.#append(journalHeader(work)));
+    return state;
+  }
+
+  /** Continues the latest sweep in `home`, if there is one, once nothing else is running it. */
+  static async resume(home: string, work: Work, waiting: Waiting): Promise<SweepState | undefined> {
+    const latest = await peekAtLatest(home, work);
+    if (!latest) return undefined;
+    const path = join(latest.folder, JOURNAL);
+    const handle = await systemCall(`cannot write ${path}`, fs.open(path, "a"));
+    await waitForLock(handle, path, waiting);
+    if (!(await isStillAt(handle, path))) {
+      await handle.close();
+      return SweepState.resume(home, work, waiting);
+    }
+    return closingOnFailure(handle, async () => {
+      const lines = await readJournal(latest.folder);
+      const history = parseJournal(path, lines, work);
+      // A record that was torn by a crash must not run into the next one.
+      await systemCall(`cannot write ${path}`, handle.truncate(lines.join("").length));
+      return new SweepState(work, latest.folder, handle, history, await idleFoldersIn(home));
+    });
+  }
+
+  async addShard({ start, count }: Span, device: number): Promise<Shard> {
+    const id = ++this.#lastId;
+    await this.record({ type: "launch", id, device, start, count });
+    return {
+      id,
+      device,
+      start,
+      count,
+      stem: stemOf(this.folder, this.#work, id, { start, count }),
+    };
+  }
+
+  record(record: JournalRecord): Promise<void> {
+    return this.#append(`${JSON.stringify(record)}\n`);
+  }
+
+  /** Removes the sweeps of the same source that had ended before this one began. */
+  async removeSuperseded(): Promise<void> {
+    for (const folder of this.#superseded) {
+      // One that cannot be removed only takes up space.
+      const remove = () => fs.rm(folder, { recursive: true, force: true }).catch(() => undefined);
+      await ifIdle(folder, remove);
+    }
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.handle.close();
+  }
+
+  #append(text: string): Promise<void> {
+    const action = `cannot write ${join(this.folder, JOURNAL)}`;
+    this.#writing = this.#writing.then(() => systemCall(action, this.handle.appendFile(text)));
+    return this.#writing;
+  }
+}
+
+async function closingOnFailure<Result>(
+  handle: fs.FileHandle,
+  action: () => Promise<Result>,
+): Promise<Result> {
+  try {
+    return await action();
+  } catch (error) {
+    await handle.close();
+    throw error;
+  }
+}
+
+async function readJournal(folder: string): Promise<string[]> {
+  const lines: string[] = [];
+  for await (const line of new LineReader(join(folder, JOURNAL)).newLines()) lines.push(line);
+  return lines;
+}
+
+/** The latest first. */
+async function foldersIn(home: string): Promise<string[]> {
+  const names = await fs.readdir(home).catch((error): string[] => {
+    if (systemCodeOf(error) === "ENOENT") return [];
+    throw systemError(`cannot read ${home}`, error);
+  });
+  const numbered = names.filter((name) => /^\d{1,9}$/.test(name));
+  return numbered.sort((a, b) => Number(b) - Number(a)).map((name) => join(home, name));
+}
+
+async function idleFoldersIn(home: string): Promise<string[]> {
+  const idle: string[] = [];
+  for (const folder of await foldersIn(home)) await ifIdle(folder, async () => idle.push(folder));
+  return idle;
+}
+
+/** A journal that is still empty belongs to a sweep that is about to lock it. */
+async function ifIdle(folder: string, action: () => Promise<unknown>): Promise<void> {
+  const path = join(folder, JOURNAL);
+  const handle = await fs.open(path, "r+").catch(() => undefined);
+  try {
+    if (handle && (await handle.stat()).size > 0 && tryLock(handle.fd, path)) await action();
+  } finally {
+    await handle?.close();
+  }
+}
+
+async function makeNextFolder(home: string): Promise<string> {
+  const action = `cannot keep the sweep's files in ${dirname(home)} (--state-dir names another place)`;
+  await systemCall(action, fs.mkdir(home, { recursive: true }));
+  const [latest] = await foldersIn(home);
+  for (let number = latest ? Number(basename(latest)) + 1 : 1; ; number++) {
+    const folder = join(home, String(number));
+    try {
+      await fs.mkdir(folder);
+      return folder;
+    } catch (error) {
+      if (systemCodeOf(error) !== "EEXIST") throw systemError(action, error);
+    }
+  }
+}

@@ -1,0 +1,87 @@
+/**
+ * What a sweep runs: the problems of a config, or the commands of a job list.
+ *
+ * The machinery knows a problem by its position, from 0. Only people see `numberOf(position)`.
+ */
+import { constants } from "node:os";
+
+/** `count` consecutive positions. */
+export interface Span {
+  readonly start: number;
+  readonly count: number;
+}
+
+/** One start of a client. */
+export interface Shard extends Span {
+  readonly id: number;
+  readonly device: number;
+  /** The absolute path of its files, less their endings. */
+  readonly stem: string;
+}
+
+export interface Command {
+  readonly program: string;
+  readonly parameters: readonly string[];
+  readonly env: NodeJS.ProcessEnv;
+  /** The file that gains a header, then a row for each problem in each pass, if there is one. */
+  readonly rowsFile?: string;
+  /** The problems that it runs, each pass counted. */
+  readonly steps: number;
+}
+
+export interface Exit {
+  readonly status: number | null;
+  readonly signal: NodeJS.Signals | null;
+  readonly timedOut: boolean;
+}
+
+/** What a shard left behind. */
+export interface Harvest {
+  readonly finished: readonly number[];
+  /** Why the shard is a failure, if it is one, beyond what its exit says. */
+  readonly fault?: string;
+  /** The problem that it failed at, where that can be told. */
+  readonly culprit?: number;
+  /** The longest range in which its unfinished problems may run again. */
+  readonly rangeLimit?: number;
+}
+
+export interface Work {
+  readonly kind: "config" | "jobs";
+  readonly source: string;
+  /** The content of the source, without what does not matter, such as comments. */
+  readonly content: string;
+  /** A guess at each problem's cost, in any unit. */
+  readonly costs: Float64Array;
+  /** The files that `publish` replaces. */
+  readonly outputs: readonly string[];
+  numberOf(position: number): number;
+  prepare(shard: Shard): Promise<Command>;
+  /** Keeps what the shard finished. `exit` is absent if the runner died before the shard did. */
+  collect(shard: Shard, exit: Exit | undefined): Promise<Harvest>;
+  /** Writes the outputs, once every problem is finished. `again`: they were written before. */
+  publish(again: boolean): Promise<void>;
+}
+
+export function positionsOf({ start, count }: Span): number[] {
+  return Array.from({ length: count }, (_, offset) => start + offset);
+}
+
+export function wasCutShort(exit: Exit): boolean {
+  return exit.timedOut || exit.signal !== null;
+}
+
+/** As a shell would report it. A client that the sweep stopped has no status of its own. */
+export function statusOf(exit: Exit): number {
+  if (exit.timedOut) return 0;
+  return exit.signal ? statusOfSignal(exit.signal) : (exit.status ?? 0);
+}
+
+export function statusOfSignal(signal: NodeJS.Signals): number {
+  return 128 + (constants.signals[signal] ?? 0);
+}
+
+export function describeExit(exit: Exit): string {
+  if (exit.timedOut) return "timed out";
+  return exit.signal ? `killed by ${exit.signal}` : `exit status ${exit.status}`;
+}

@@ -1,0 +1,208 @@
+// Whole sweeps that go well: the library call, the lock, job lists and the display.
+import assert from "node:assert/strict";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, test } from "node:test";
+import { runSweep } from "../../src/sweep/index.js";
+import { commandPath, start } from "../support/processes.js";
+import { needsProgram } from "../support/tools.js";
+import {
+  assertSweepsLikeSerial,
+  clientFlags,
+  clientOptions,
+  configOf,
+  failedProblems,
+  serialRun,
+  until,
+  upTo,
+  Workspace,
+} from "./workspace.js";
+
+const corpus = process.env.MILLRACE_TEST_CORPUS;
+
+function optionsFor(workspace) {
+  return { ...clientOptions, configs: [workspace.path("x.ini")], cwd: workspace.folder };
+}
+
+describe("sweeps of configs", { concurrency: 3 }, () => {
+  test("runSweep runs each problem once, reports progress, and may repeat a device", async () => {
+    const workspace = new Workspace(configOf(20));
+    const progress = [];
+    const lines = [];
+    const { status, reports } = await runSweep({
+      ...optionsFor(workspace),
+      devices: [1, 1],
+      onProgress: (update) => progress.push(update),
+      onEvent: (event) => event.type === "output" && lines.push(event.line),
+    });
+    assert.equal(status, 0);
+    assert.equal(workspace.read(), (await serialRun(configOf(20))).read());
+    assert.deepEqual(
+      lines.sort(),
+      upTo(20)
+        .map((index) => `running problem ${index}`)
+        .sort(),
+    );
+    assert.deepEqual([progress.at(-1).settled, progress.at(-1).secondsLeft], [20, 0]);
+    assert.ok(reports[0].devices.every((use) => use.device === 1 && use.busySeconds > 0));
+    assert.deepEqual(reports[0].outputs, [workspace.path("results.csv")]);
+  });
+
+  test("an abort, or a listener that throws, rejects with its reason", async () => {
+    const workspace = new Workspace(configOf(4));
+    const controller = new AbortController();
+    const reason = new Error("enough");
+    const options = { ...optionsFor(workspace), devices: [0, 1] };
+    const onEvent = ({ type }) => type === "output" && controller.abort(reason);
+    await assert.rejects(runSweep({ ...options, signal: controller.signal, onEvent }), reason);
+    const throwing = ({ type }) => assert.notEqual(type, "exit", reason);
+    await assert.rejects(runSweep({ ...options, onEvent: throwing }), reason);
+    assert.equal(existsSync(workspace.path("results.csv")), false);
+  });
+
+  test("bad options are refused before anything is written", async () => {
+    const workspace = new Workspace(configOf(2)).write(
+      "self.ini",
+      configOf(2, "results-file=self.ini"),
+    );
+    const config = workspace.path("x.ini");
+    for (const [change, code, message] of [
+      [{ devices: [] }, "INVALID_ARGUMENT", /at least one/],
+      [{ timeout: 0 }, "INVALID_ARGUMENT", /timeout/],
+      [{ schedule: "fast" }, "INVALID_ARGUMENT", /schedule/],
+      [{ jobs: config }, "INVALID_ARGUMENT", /not both/],
+      [{ configs: [] }, "INVALID_ARGUMENT", /at least one config/],
+      [{ configs: [config, config] }, "INVALID_ARGUMENT", /would overwrite .*results.csv/],
+      [{ configs: [workspace.path("self.ini")] }, "INVALID_ARGUMENT", /which is a config/],
+      [{ configs: [config, workspace.path("none.ini")] }, "NOT_FOUND", /none.ini/],
+      [{ client: "no-such-client" }, "NOT_FOUND", /not on PATH/],
+      [{ client: config }, "IO", /permission denied/],
+      [{ cwd: config }, "INVALID_ARGUMENT", /not a folder/],
+      [{ stateDir: workspace.path("a b") }, "INVALID_ARGUMENT", /space/],
+    ]) {
+      const options = { ...optionsFor(workspace), devices: [0], ...change };
+      await assert.rejects(runSweep(options), { code, message });
+    }
+    await runSweep({ ...optionsFor(workspace), devices: [0], dryRun: true });
+    assert.deepEqual(readdirSync(workspace.folder).sort(), ["self.ini", "x.ini"]);
+  });
+
+  test("text from a config never reaches a shell", async () => {
+    const name = "$(touch pwned);`touch pwned`.csv";
+    const workspace = new Workspace(configOf(2, `results-file=${name}`, `library-file=${name}`));
+    assert.equal((await workspace.sweep()).status, 0);
+    assert.deepEqual(readdirSync(workspace.folder).sort(), [name, ".millrace-sweep", "x.ini"]);
+  });
+
+  test("columns that appear late are reconciled by name", async () => {
+    const workspace = new Workspace(configOf(9, "best-solution=True"));
+    assert.equal((await workspace.sweep(["--devices", "0,1", "--schedule", "static"])).status, 0);
+    const tails = workspace
+      .read()
+      .split("\n")
+      .map((line) => line.split(", ").slice(10).join("|"));
+    assert.deepEqual(tails, [
+      'MT32|"MT64|""wide"""|MT128',
+      ...["0.040||", "1.040||", "2.040||", "|3.0120|", "|4.0120|", "|5.0120|"],
+      ...["||-nan", "||7.050", "||8.050", ""],
+    ]);
+    await assertSweepsLikeSerial(configOf(9, "best-solution=True"), { flags: ["--devices", "0"] });
+  });
+
+  const skip = !corpus && "MILLRACE_TEST_CORPUS is not set";
+  test("the sample in the real format, as Windows saves it", { skip }, async () => {
+    const clean = readFileSync(join(corpus, "tensile/sgemm.ini"), "utf8");
+    const saved = `\uFEFF${clean.replaceAll("=", " = ").replaceAll("\n", "\r\n")}`;
+    assert.equal((await assertSweepsLikeSerial(clean, { saved })).report.total, 11);
+  });
+
+  test("the lock excludes another flock, both ways", { skip: needsProgram("flock") }, async () => {
+    const workspace = new Workspace(configOf(1));
+    const lock = workspace.path("lock");
+    const holder = start("flock", [lock, "sh", "-c", "touch held; cat"], { cwd: workspace.folder });
+    await until(() => existsSync(workspace.path("held")));
+    const { child, finished } = workspace.start(["--lock", lock], { hang: [0] });
+    let stderr = "";
+    child.stderr.on("data", (text) => {
+      stderr += text;
+    });
+    await until(() => stderr.includes("waiting for the lock"));
+    assert.deepEqual(workspace.traced("launch"), []);
+    holder.child.stdin.end();
+    await until(() => workspace.traced("hung").length === 1);
+    const tryLock = async () => (await start("flock", ["-n", lock, "true"]).finished).status;
+    assert.equal(await tryLock(), 1);
+    child.kill("SIGINT");
+    assert.equal((await finished).status, 130);
+    assert.equal(await tryLock(), 0);
+  });
+
+  test("a terminal gets a live line a GPU", { skip: needsProgram("script") }, async () => {
+    const workspace = new Workspace(configOf(8));
+    const words = [
+      process.execPath,
+      commandPath,
+      "sweep",
+      ...clientFlags,
+      "--devices",
+      "0,1",
+      "x.ini",
+    ];
+    const command = `stty cols 100; ${words.map((word) => `'${word}'`).join(" ")}`;
+    const env = { TERM: "xterm", STAND_IN: JSON.stringify({ problemMs: 300 }) };
+    const terminal = start("script", ["-qec", command, "/dev/null"], {
+      cwd: workspace.folder,
+      env,
+    });
+    const { status, stdout } = await terminal.finished;
+    assert.equal(status, 0, stdout);
+    assert.match(stdout, /gpu 1 {2}problems? \d/);
+    assert.match(stdout, /\d of 8 problems, about [\d.]+ s left/);
+    assert.doesNotMatch(stdout, /\[gpu/);
+  });
+});
+
+describe("sweeps of jobs", { concurrency: 3 }, () => {
+  async function runJobs(workspace, flags, env = {}) {
+    const parameters = ["--json", "--jobs", "jobs", ...flags];
+    const result = await workspace.startCommand(parameters, {}, env).finished;
+    return { ...result, report: result.stdout && JSON.parse(result.stdout).reports[0] };
+  }
+
+  test("each job sees only its own GPU, and its output is kept", async () => {
+    const job = 'echo "$CUDA_VISIBLE_DEVICES $HIP_VISIBLE_DEVICES"; printf oops >&2';
+    const workspace = new Workspace().write("jobs", `\uFEFF# two jobs\r\n${job}\r\n\r\n${job}`);
+    const env = { CUDA_VISIBLE_DEVICES: "4,6", HIP_VISIBLE_DEVICES: undefined };
+    const { status, report, stderr } = await runJobs(workspace, ["--devices", "1,0"], env);
+    assert.equal(status, 0, stderr);
+    const logs = readdirSync(report.folder)
+      .filter((name) => name.endsWith(".log"))
+      .sort();
+    const outputs = logs.map((name) => readFileSync(join(report.folder, name), "utf8"));
+    assert.deepEqual(outputs, ["6 6\noops", "4 4\noops"]);
+    assert.match(stderr, /^\[gpu 1\] oops$/m);
+    assert.match((await runJobs(workspace, ["--devices", "2"], env)).stderr, /no device 2 under/);
+  });
+
+  test("failed jobs are named by their line, and only they are resumed", async () => {
+    const lines = [
+      "echo a >> ran",
+      "",
+      "test -e fixed || exit 7",
+      "test -e fixed || exec sleep 600",
+    ];
+    const workspace = new Workspace().write("jobs", [...lines, "echo b >> ran"].join("\n"));
+    const { status, report } = await runJobs(workspace, ["--devices", "0", "--timeout", "2"]);
+    assert.equal(status, 7);
+    assert.deepEqual(failedProblems(report), [3, 4]);
+    const resumed = await runJobs(workspace.write("fixed", ""), ["--devices", "0", "--resume"]);
+    assert.deepEqual([resumed.status, resumed.report.resumed], [0, 2]);
+    assert.equal(workspace.read("ran"), "a\nb\n");
+  });
+
+  test("a list with no commands is an error", async () => {
+    const { status, stderr } = await runJobs(new Workspace().write("jobs", "# none\n"), []);
+    assert.equal(status, 1);
+    assert.match(stderr, /jobs has no commands/);
+  });
+});
