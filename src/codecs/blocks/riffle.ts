@@ -10,6 +10,12 @@ export const VECTOR_LENGTH = 16;
 /** A tile and its result fit the first-level cache together. */
 export const TILE_LENGTH = 16 * KIB;
 
+/**
+ * Some processors copy several times slower between places that lie a few bytes apart in their
+ * pages, and large buffers start near the start of a page.
+ */
+const START = 1088;
+
 export interface Riffle {
   /** Room for two tiles. Positions count from its start, and lengths are multiples of 32. */
   readonly memory: Uint8Array;
@@ -127,11 +133,15 @@ export function createRiffle(): Riffle | undefined {
     const { memory, interleave, separate } = new WebAssembly.Instance(module).exports;
     const pairs = (length: number): number => length / (2 * VECTOR_LENGTH);
     return {
-      memory: new Uint8Array(memory.buffer),
-      interleave: (source, target, length) =>
-        interleave(source, source + length / 2, target, target + VECTOR_LENGTH, pairs(length)),
-      separate: (source, target, length) =>
-        separate(source, source + VECTOR_LENGTH, target, target + length / 2, pairs(length)),
+      memory: new Uint8Array(memory.buffer, START),
+      interleave(source, target, length) {
+        const [from, to] = [START + source, START + target];
+        interleave(from, from + length / 2, to, to + VECTOR_LENGTH, pairs(length));
+      },
+      separate(source, target, length) {
+        const [from, to] = [START + source, START + target];
+        separate(from, from + VECTOR_LENGTH, to, to + length / 2, pairs(length));
+      },
     };
   } catch {
     return undefined;
