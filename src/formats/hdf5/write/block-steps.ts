@@ -1,0 +1,104 @@
+/** Plans the writing of a block of a dataset. Pure: any process that knows the layout can do it. */
+import { DTYPES } from "../../../array/dtype.js";
+import { elementCount, formatShape, type Shape, stridesOf } from "../../../array/shape.js";
+import { invalidArgument } from "../../../base/arguments.js";
+import { type Box, simplifyBox } from "../../../device/box.js";
+import type { DeviceBuffer } from "../../../device/buffer.js";
+import type { EncodeStep, WriteStep } from "../../../engine/plan.js";
+import type { PlanFile } from "../../../engine/plan-file.js";
+import { chunkGrid, type Layout } from "./layout.js";
+
+/** A dense array of the dataset's dtype, and its place in the dataset. */
+export interface Block {
+  readonly memory: DeviceBuffer;
+  readonly shape: Shape;
+  readonly offsets: Shape;
+}
+
+/**
+ * Contiguous data starts at `position`, and takes any block. Chunked data takes blocks of whole
+ * chunks, and each step is tagged with its chunk's number in row-major order.
+ */
+export function blockSteps(
+  layout: Layout,
+  file: PlanFile,
+  position: number,
+  block: Block,
+): Iterable<WriteStep> {
+  checkBlock(layout, block);
+  if (elementCount(block.shape) === 0) return [];
+  if (layout.chunks) return chunkSteps(layout, layout.chunks, file, block);
+  const { size } = DTYPES[layout.dtype];
+  const source = { offset: 0, strides: stridesOf(block.shape, size) };
+  const strides = stridesOf(layout.shape, size);
+  const target = { offset: position + dotProduct(block.offsets, strides), strides };
+  const box = boxOf(block.shape, size, source, target);
+  return [{ kind: "region", file, memory: block.memory, box }];
+}
+
+function checkBlock({ shape, chunks }: Layout, block: Block): void {
+  const isInside =
+    block.shape.length === shape.length &&
+    shape.every((size, axis) => block.offsets[axis] + block.shape[axis] <= size);
+  const isOnGrid = (chunks ?? []).every((chunk, axis) => {
+    const edges = [block.offsets[axis], block.offsets[axis] + block.shape[axis]];
+    return edges.every((edge) => edge % chunk === 0 || edge === shape[axis]);
+  });
+  if (isInside && (isOnGrid || elementCount(block.shape) === 0)) return;
+  const subject = `a block of shape ${formatShape(block.shape)} at ${formatShape(block.offsets)}`;
+  const fault = isInside ? "cuts through chunks" : `lies outside ${formatShape(shape)}`;
+  throw invalidArgument(`${subject} ${fault}`);
+}
+
+function* chunkSteps(
+  layout: Layout,
+  chunks: Shape,
+  file: PlanFile,
+  { memory, shape, offsets }: Block,
+): Generator<EncodeStep> {
+  const { size } = DTYPES[layout.dtype];
+  const coding = { filters: layout.filters };
+  const decodedLength = elementCount(chunks) * size;
+  const strides = stridesOf(shape, size);
+  const target = { offset: 0, strides: stridesOf(chunks, size) };
+  const tagStrides = stridesOf(chunkGrid(layout.shape, chunks), 1);
+  const firstTag = dotProduct(chunkGrid(offsets, chunks), tagStrides);
+  for (const index of gridIndexes(chunkGrid(shape, chunks))) {
+    const start = index.map((place, axis) => place * chunks[axis]);
+    const extent = start.map((first, axis) => Math.min(chunks[axis], shape[axis] - first));
+    const box = boxOf(extent, size, { offset: dotProduct(start, strides), strides }, target);
+    const tag = firstTag + dotProduct(index, tagStrides);
+    yield { kind: "encode", file, decodedLength, coding, placements: [{ memory, box }], tag };
+  }
+}
+
+/** Every index of a grid that is not empty, in row-major order. The one array is reused. */
+function* gridIndexes(grid: Shape): Generator<Shape> {
+  const index = grid.map(() => 0);
+  for (let axis = 0; axis >= 0; ) {
+    yield index;
+    for (axis = grid.length - 1; axis >= 0 && ++index[axis] === grid[axis]; axis--) index[axis] = 0;
+  }
+}
+
+interface Strided {
+  readonly offset: number;
+  readonly strides: Shape;
+}
+
+function boxOf(extent: Shape, elementSize: number, source: Strided, target: Strided): Box {
+  return simplifyBox({
+    sourceOffset: source.offset,
+    targetOffset: target.offset,
+    runLength: elementSize,
+    axes: extent.map((count, axis) => ({
+      count,
+      sourceStride: source.strides[axis],
+      targetStride: target.strides[axis],
+    })),
+  });
+}
+
+function dotProduct(left: Shape, right: Shape): number {
+  return left.reduce((sum, value, axis) => sum + value * right[axis], 0);
+}

@@ -1,0 +1,77 @@
+/** Hands out the space of a file, always at its end, and collects the metadata that goes there. */
+import { alignUp, MIB, PAGE_SIZE } from "../../../../base/sizes.js";
+
+export interface Piece {
+  readonly address: number;
+  readonly bytes: Uint8Array;
+}
+
+/** Larger pieces are written by themselves, which spares copying them. */
+const LARGEST_JOINED_PIECE = MIB;
+
+export class FileSpace {
+  #end: number;
+  #unwritten: Piece[] = [];
+  #unwrittenLength = 0;
+
+  constructor(start: number) {
+    this.#end = start;
+  }
+
+  get end(): number {
+    return this.#end;
+  }
+
+  get unwrittenLength(): number {
+    return this.#unwrittenLength;
+  }
+
+  allocate(length: number): number {
+    const address = this.#end;
+    this.#end += length;
+    return address;
+  }
+
+  /** Moves the end to a page boundary, where direct I/O can reach the data that follows. */
+  alignToPage(): number {
+    this.#end = alignUp(this.#end, PAGE_SIZE);
+    return this.#end;
+  }
+
+  /** Accounts for data that has been written past the end. */
+  extendTo(end: number): void {
+    this.#end = Math.max(this.#end, end);
+  }
+
+  /** Fills space that was allocated earlier. */
+  put(address: number, bytes: Uint8Array): void {
+    this.#unwritten.push({ address, bytes });
+    this.#unwrittenLength += bytes.length;
+  }
+
+  /** Allocates and fills, and gives the address. */
+  store(bytes: Uint8Array): number {
+    const address = this.allocate(bytes.length);
+    this.put(address, bytes);
+    return address;
+  }
+
+  /** Hands over what has to be written, with neighbours joined. */
+  *takeUnwritten(): Generator<Piece> {
+    const pieces = this.#unwritten.sort((left, right) => left.address - right.address);
+    this.#unwritten = [];
+    this.#unwrittenLength = 0;
+    for (let first = 0, next = 1; first < pieces.length; first = next++) {
+      const { address, bytes } = pieces[first];
+      let length = bytes.length;
+      while (
+        pieces[next]?.address === address + length &&
+        length + pieces[next].bytes.length <= LARGEST_JOINED_PIECE
+      ) {
+        length += pieces[next++].bytes.length;
+      }
+      const run = pieces.slice(first, next).map((piece) => piece.bytes);
+      yield { address, bytes: run.length === 1 ? bytes : Buffer.concat(run) };
+    }
+  }
+}

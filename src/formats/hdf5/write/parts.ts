@@ -1,0 +1,125 @@
+/**
+ * Part files: each is a whole HDF5 file with some rows of a dataset. A file system lets one thread
+ * at a time write to a file, so several files take data several times faster than one.
+ */
+import { chmod } from "node:fs/promises";
+import { checkInteger, invalidArgument } from "../../../base/arguments.js";
+import { MillraceError } from "../../../base/errors.js";
+import type { ProgressOptions } from "../../../base/progress.js";
+import { MIB } from "../../../base/sizes.js";
+import { contiguousBox } from "../../../device/box.js";
+import type { DeviceBuffer } from "../../../device/buffer.js";
+import type { RegionStep } from "../../../engine/plan.js";
+import { writePlan } from "../../../engine/run.js";
+import { Storage } from "../../../io/storage.js";
+import { type DeclaredDataset, FileBuilder } from "./file-builder.js";
+import { dataLength, type Layout } from "./layout.js";
+import { Tally } from "./tally.js";
+
+/** Plain data, so that any process can write it. */
+export interface Part {
+  readonly path: string;
+  /** The permissions of the main file. */
+  readonly mode: number;
+  /** Of the dataset inside. */
+  readonly name: string;
+  readonly layout: Layout;
+  readonly rowOffset: number;
+}
+
+export interface PartData {
+  readonly part: Part;
+  /** The part's rows, and no others. */
+  readonly memory: DeviceBuffer;
+}
+
+interface OpenPart extends PartData {
+  readonly file: FileBuilder;
+  readonly dataset: DeclaredDataset;
+}
+
+/** Every part is open while the dataset is written. */
+const MOST_PARTS = 1024;
+const INTERLEAVED_LENGTH = 64 * MIB;
+
+/** The rows of each part: as even as whole chunks allow. A part that would be empty is left out. */
+export function splitRows({ shape, chunks }: Layout, parts: number): number[] {
+  const requested = checkInteger("parts", parts, 1);
+  if (requested > MOST_PARTS) {
+    throw new MillraceError("LIMIT", `${requested} parts are more than the limit of ${MOST_PARTS}`);
+  }
+  if (shape.length === 0) throw invalidArgument("a scalar cannot be split into parts");
+  const count = Math.min(requested, shape[0]);
+  const unit = chunks && shape[0] >= count * chunks[0] ? chunks[0] : 1;
+  const units = Math.ceil(shape[0] / unit);
+  const edge = (part: number): number =>
+    Math.min(Math.floor((units * part) / count) * unit, shape[0]);
+  return Array.from({ length: count }, (_, part) => edge(part + 1) - edge(part));
+}
+
+/** Creates the files, complete, and synced if `durable`. The caller removes them on failure. */
+export async function writeParts(
+  parts: readonly PartData[],
+  options: ProgressOptions & { readonly durable: boolean },
+): Promise<void> {
+  const opened: Storage[] = [];
+  try {
+    const open = await allDrained(parts.map((data) => openPart(data, opened)));
+    await writeRows(open, options);
+    await allDrained(
+      open.map(async ({ file }) => {
+        await file.finish();
+        if (options.durable) await file.storage.sync();
+      }),
+    );
+  } finally {
+    await allDrained(opened.map((storage) => storage.close()));
+  }
+}
+
+async function openPart(data: PartData, opened: Storage[]): Promise<OpenPart> {
+  const { path, mode, name, layout } = data.part;
+  const storage = await Storage.open(path, "wx");
+  opened.push(storage);
+  // Some file systems have no permissions to keep.
+  await chmod(path, mode).catch(() => undefined);
+  const file = new FileBuilder(storage);
+  return { ...data, file, dataset: await file.declare(name, layout) };
+}
+
+async function writeRows(parts: readonly OpenPart[], options: ProgressOptions): Promise<void> {
+  const lengthOf = ({ part }: OpenPart): number => dataLength(part.layout);
+  const totalBytes = parts.reduce((sum, part) => sum + lengthOf(part), 0);
+  const tally = new Tally(totalBytes, options);
+  if (!parts[0]?.part.layout.chunks) {
+    await writePlan(interleave(parts), tally.share(totalBytes));
+    return;
+  }
+  await allDrained(
+    parts.map((open) => {
+      const { shape } = open.part.layout;
+      const block = { memory: open.memory, shape, offsets: shape.map(() => 0) };
+      return open.file.writeBlock(open.dataset, block, tally.share(lengthOf(open)));
+    }),
+  );
+}
+
+/** The engine shares out the files that it has seen, so any stretch of the plan must show them all. */
+function* interleave(parts: readonly OpenPart[]): Generator<RegionStep> {
+  const lengths = parts.map(({ part }) => dataLength(part.layout));
+  const longest = Math.max(...lengths);
+  for (let offset = 0; offset < longest; offset += INTERLEAVED_LENGTH) {
+    for (const [index, { file, dataset, memory }] of parts.entries()) {
+      const length = Math.min(INTERLEAVED_LENGTH, lengths[index] - offset);
+      if (length <= 0) continue;
+      const box = contiguousBox(offset, dataset.position + offset, length);
+      yield { kind: "region", file: file.storage, memory, box };
+    }
+  }
+}
+
+/** Like `Promise.all`, but a failure waits for the others, which still use the files. */
+async function allDrained<Result>(work: readonly Promise<Result>[]): Promise<Result[]> {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}

@@ -1,0 +1,62 @@
+/** One array as a whole file. */
+import type { NDArray } from "../../../array/ndarray.js";
+import { checkPath } from "../../../base/arguments.js";
+import { withContext } from "../../../base/errors.js";
+import { type OperationOptions, runOperation } from "../../../device/operation.js";
+import { type PreparedAttributes, prepareAttributes } from "./attributes.js";
+import {
+  type DatasetWrite,
+  holdArray,
+  prepareWrite,
+  type WriteOptions,
+  writeDataset,
+} from "./dataset-write.js";
+import { type CreateOptions, Draft } from "./draft.js";
+import { checkObjectPath, describeWrite } from "./names.js";
+
+export interface ToFileOptions extends WriteOptions, CreateOptions, OperationOptions {}
+
+/**
+ * Writes `array` as the dataset `name` of a new file, which replaces `path` atomically. A file
+ * that holds anything but that dataset is replaced only with `overwrite`.
+ */
+export function toFile(
+  array: NDArray,
+  path: string,
+  name: string,
+  options: ToFileOptions = {},
+): Promise<void> {
+  const addContext = (error: unknown): never => {
+    throw withContext(describeWrite(path, name), error);
+  };
+  return runOperation(options, (hold) => {
+    try {
+      checkPath(path);
+      checkObjectPath(name);
+      const write = prepareWrite(holdArray(array, hold), options);
+      const attributes = prepareAttributes(options.attrs);
+      return () => writeFile(path, name, write, attributes, options).catch(addContext);
+    } catch (error) {
+      return addContext(error);
+    }
+  });
+}
+
+async function writeFile(
+  path: string,
+  name: string,
+  write: DatasetWrite,
+  preparing: Promise<PreparedAttributes>,
+  options: ToFileOptions,
+): Promise<void> {
+  const attributes = await preparing;
+  const draft = await Draft.begin(path, options, name);
+  try {
+    draft.file.checkAttributes(name, attributes);
+    await writeDataset(draft, name, write, options);
+    await draft.file.setAttributes(name, attributes);
+    await draft.commit(options.signal);
+  } finally {
+    await draft.discard();
+  }
+}

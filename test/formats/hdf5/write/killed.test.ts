@@ -1,0 +1,54 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { readdirSync } from "node:fs";
+import { dirname } from "node:path";
+import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { remove } from "../../../../src/formats/hdf5/index.js";
+import { seededBytes } from "../../../support/bytes.js";
+import { start } from "../../../support/processes.js";
+import { newPath, withH5wasm } from "./oracles.js";
+
+const RUNS = Number(process.env.MILLRACE_TEST_KILL_RUNS ?? 12);
+const WRITER = fileURLToPath(new URL("rewrite-forever.js", import.meta.url));
+const PARTS = 4;
+const LAYOUTS = [
+  { durable: false },
+  { parts: PARTS, durable: false },
+  { compression: "gzip", chunks: [16, 250] },
+  { parts: PARTS },
+  { append: true, chunks: [16, 1000] },
+  { parts: PARTS, compression: "gzip", durable: false },
+];
+/** The file and a temporary one, and two generations of parts with a marker each. */
+const MOST_FILES = 2 + 2 * (PARTS + 1);
+
+test(`${RUNS} writers killed at random leave a whole file, and no pile of leftovers`, async () => {
+  const path = newPath();
+  let version = 0;
+  for (const [run, delay] of seededBytes(RUNS).entries()) {
+    const layout = JSON.stringify(LAYOUTS[run % LAYOUTS.length]);
+    const { child, finished } = start(process.execPath, [
+      WRITER,
+      path,
+      String(version + 1),
+      layout,
+    ]);
+    await Promise.race([once(child.stdout, "data"), finished]);
+    await sleep(delay / 4);
+    child.kill("SIGKILL");
+    const { signal, stdout, stderr } = await finished;
+    assert.equal(signal, "SIGKILL", stderr);
+
+    const values = withH5wasm(path, (file) => file.get("data").value);
+    const reported = Number(stdout.trim().split("\n").at(-1));
+    version = values[0];
+    assert.ok([reported, reported + 1].includes(version), `${layout} left version ${version}`);
+    assert.deepEqual(values, new Int32Array((200 + (version % 50)) * 1000).fill(version));
+    const files = readdirSync(dirname(path));
+    assert.ok(files.length <= MOST_FILES, files.join(" "));
+  }
+  await remove(path);
+  assert.deepEqual(readdirSync(dirname(path)), []);
+});
