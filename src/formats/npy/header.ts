@@ -22,7 +22,8 @@ export interface Header {
   readonly dataPosition: number;
 }
 
-export const MAGIC = Buffer.from("\x93NUMPY", "latin1");
+const ZIP_MAGIC = "PK\x03\x04";
+const MAGIC = Buffer.from("\x93NUMPY", "latin1");
 /** NumPy itself stops at 10,000 bytes unless told otherwise. */
 const MAX_HEADER_LENGTH = 128 * KIB;
 const LENGTH_POSITION = MAGIC.length + 2;
@@ -94,6 +95,9 @@ async function parsePrefix(
 ): Promise<{ version: number; encoding: BufferEncoding; position: number; length: number }> {
   const longestPrefix = LENGTH_POSITION + Uint32Array.BYTES_PER_ELEMENT;
   const prefix = await readStart(source, longestPrefix);
+  if (prefix.toString("latin1").startsWith(ZIP_MAGIC)) {
+    throw badFormat("it is a zip archive, such as an npz file; unzip it to get its npy files");
+  }
   if (!hasMagic(prefix)) throw badFormat("it is not an npy file");
   if (prefix.length < longestPrefix) throw badFormat("the file is cut short inside its header");
   const [major, minor] = prefix.subarray(MAGIC.length);

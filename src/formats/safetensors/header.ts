@@ -36,7 +36,7 @@ export interface Header {
 
 export const METADATA_KEY = "__metadata__";
 /** The limit of the format's own library. */
-export const MAX_HEADER_LENGTH = 100_000_000;
+const MAX_HEADER_LENGTH = 100_000_000;
 const LENGTH_SIZE = 8;
 
 const DTYPE_OF_NAME = new Map<string, DType>([
@@ -170,13 +170,14 @@ export function canStore(dtype: DType): boolean {
 }
 
 /**
- * Lays out a file: its header, padded so that the data starts on a page, and each tensor's position.
- * The format allows no gaps, so the widest dtypes go first, which keeps every element aligned.
+ * Lays out a file: its header, padded so that the data starts on a page, and the tensors' positions
+ * in their own order. The format allows no gaps, so the widest dtypes are stored first, which keeps
+ * every element aligned.
  */
 export function encodeHeader(
   tensors: ReadonlyMap<string, { readonly dtype: DType; readonly shape: Shape }>,
   metadata: Metadata,
-): { header: Uint8Array; positions: Map<string, number> } {
+): { header: Uint8Array; positions: number[] } {
   const widestFirst = Array.from(tensors).sort(
     ([, left], [, right]) => DTYPES[right.dtype].size - DTYPES[left.dtype].size,
   );
@@ -192,7 +193,10 @@ export function encodeHeader(
   );
   if (Object.keys(metadata).length > 0) members.unshift(encodeMetadata(metadata));
   const header = frame(`{${members.join(",")}}`);
-  const positions = new Map(Array.from(ranges, ([name, [start]]) => [name, header.length + start]));
+  const positions = Array.from(
+    tensors.keys(),
+    (name) => header.length + (ranges.get(name)?.[0] ?? 0),
+  );
   return { header, positions };
 }
 

@@ -2,15 +2,15 @@
  * Takes a JSON object apart, one member at a time. One `JSON.parse` of a whole header would hold
  * up the event loop, hide a name that occurs twice, and reorder names that look like numbers.
  */
-import { setImmediate } from "node:timers/promises";
 import { describeValue } from "../../base/arguments.js";
 import { MillraceError, messageOf } from "../../base/errors.js";
+import { isOverdue, pace } from "../../base/pacing.js";
 import { KIB } from "../../base/sizes.js";
 
 const [QUOTE, BACKSLASH, COLON, COMMA, OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] =
   Buffer.from('"\\:,{}[]');
 const SPACES = Array.from(Buffer.from(" \t\r\n"));
-const BYTES_PER_TURN = 64 * KIB;
+const BYTES_BETWEEN_PAUSES = 64 * KIB;
 /** Parsed, nested arrays take many times the room of their text. Strings do not. */
 const MAX_STRUCTURE_LENGTH = 256 * KIB;
 const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
@@ -38,6 +38,7 @@ export async function parseMembers<Value>(
     if (members.has(name)) throw badJson(`the name ${describeValue(name)} occurs twice`);
     members.set(name, await parseValue(await trim(body.subarray(colon + 1, end)), name));
     start = end + 1;
+    if (isOverdue()) await pace();
   }
   return members;
 }
@@ -66,7 +67,7 @@ async function trim(json: Uint8Array): Promise<Uint8Array> {
     if (SPACES.includes(json[start])) start += 1;
     else if (SPACES.includes(json[end - 1])) end -= 1;
     else break;
-    if ((end - start) % BYTES_PER_TURN === 0) await setImmediate();
+    if ((end - start) % BYTES_BETWEEN_PAUSES === 0) await pace();
   }
   return json.subarray(start, end);
 }
@@ -76,7 +77,7 @@ async function findOutsideValues(json: Uint8Array, symbol: number, start: number
   let depth = 0;
   let isInString = false;
   for (let position = start; position < json.length; position++) {
-    if (position > 0 && position % BYTES_PER_TURN === 0) await setImmediate();
+    if (position > 0 && position % BYTES_BETWEEN_PAUSES === 0) await pace();
     const byte = json[position];
     if (byte === QUOTE) isInString = !isInString;
     else if (isInString) position += byte === BACKSLASH ? 1 : 0;

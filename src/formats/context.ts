@@ -1,0 +1,16 @@
+/** Names the file, or the object in it, in the errors of work that does not know the name. */
+import { withContext } from "../base/errors.js";
+
+export function naming<Result>(context: string, work: () => Result): Result {
+  try {
+    return work();
+  } catch (error) {
+    throw withContext(context, error);
+  }
+}
+
+export function namingAsync<Result>(context: string, work: Promise<Result>): Promise<Result> {
+  return work.catch((error) => {
+    throw withContext(context, error);
+  });
+}

@@ -1,0 +1,99 @@
+/** Arrays that lie uncompressed in one stretch of a file, as in npy and safetensors: their plans. */
+import { DTYPES, type DType } from "../array/dtype.js";
+import { NDArray } from "../array/ndarray.js";
+import { type ResolvedSelection, selectionBox } from "../array/selection.js";
+import { byteLengthOf, type Shape, stridesOf } from "../array/shape.js";
+import { simplifyBox } from "../device/box.js";
+import type { DeviceBuffer } from "../device/buffer.js";
+import type { OperationOptions } from "../device/operation.js";
+import { type DeviceLike, getDevice } from "../device/registry.js";
+import type { RegionStep } from "../engine/plan.js";
+import type { PlanFile } from "../engine/plan-file.js";
+import { anticipateRead, readPlan } from "../engine/run.js";
+import type { FileOptions } from "../io/storage.js";
+
+export interface RawArray {
+  readonly file: PlanFile;
+  readonly position: number;
+  readonly dtype: DType;
+  readonly shape: Shape;
+  readonly bigEndian?: boolean;
+  readonly fortranOrder?: boolean;
+}
+
+export interface RawRequest {
+  readonly array: RawArray;
+  readonly selection: ResolvedSelection;
+}
+
+export interface RawReadOptions extends FileOptions, OperationOptions {
+  /** The default is the device of `stream`, else `"auto"`. */
+  readonly device?: DeviceLike;
+}
+
+/** Opening a GPU takes long, so it goes on while headers are read. The read reports a failure. */
+export function startDevice({ device, stream }: RawReadOptions): void {
+  getDevice(device ?? stream?.device).catch(() => undefined);
+}
+
+/** Reads any number of selections with one allocation and one plan. */
+export async function readRawArrays(
+  requests: readonly RawRequest[],
+  { device, stream, signal, onProgress }: RawReadOptions,
+): Promise<NDArray[]> {
+  const byteLengths = requests.map(({ array, selection }) =>
+    byteLengthOf(selection.shape, DTYPES[array.dtype].size),
+  );
+  const totalBytes = byteLengths.reduce((sum, byteLength) => sum + byteLength, 0);
+  anticipateRead(totalBytes);
+  const buffers = (await getDevice(device ?? stream?.device)).allocMany(byteLengths);
+  try {
+    await readPlan(readSteps(requests, buffers), { totalBytes, stream, signal, onProgress });
+  } catch (error) {
+    for (const buffer of buffers) buffer.dispose();
+    throw error;
+  }
+  return requests.map(
+    ({ array, selection }, index) => new NDArray(buffers[index], selection.shape, array.dtype),
+  );
+}
+
+function* readSteps(
+  requests: readonly RawRequest[],
+  buffers: readonly DeviceBuffer[],
+): Generator<RegionStep> {
+  for (const [index, { array, selection }] of requests.entries()) {
+    const memory = buffers[index];
+    if (memory.byteLength === 0) continue;
+    const { size, kind } = DTYPES[array.dtype];
+    const strides = array.fortranOrder
+      ? stridesOf(array.shape.toReversed(), size).reverse()
+      : stridesOf(array.shape, size);
+    const inArray = selectionBox(selection.ranges, strides, size);
+    const box = { ...inArray, sourceOffset: array.position + inArray.sourceOffset };
+    const width = kind === "complex" ? size / 2 : size;
+    const swap = array.bigEndian && width > 1 ? ({ kind: "byteswap", width } as const) : undefined;
+    yield { kind: "region", file: array.file, memory, box, swap };
+  }
+}
+
+/** The step that stores a block at `offsets` of a little-endian array in C order. */
+export function writeStep(
+  { file, position, dtype, shape }: RawArray,
+  block: NDArray,
+  offsets: readonly number[] = [],
+): RegionStep {
+  const { size } = DTYPES[dtype];
+  const [from, to] = [stridesOf(block.shape, size), stridesOf(shape, size)];
+  const box = simplifyBox({
+    sourceOffset: 0,
+    targetOffset: offsets.reduce((sum, offset, axis) => sum + offset * to[axis], position),
+    runLength: size,
+    axes: block.shape.map((count, axis) => ({
+      count,
+      sourceStride: from[axis],
+      targetStride: to[axis],
+    })),
+  });
+  return { kind: "region", file, memory: block.buffer, box };
+}

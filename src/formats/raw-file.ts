@@ -1,0 +1,75 @@
+/** Writes a file that is a header and then raw arrays, and puts it in its target's place atomically. */
+import { stat } from "node:fs/promises";
+import type { NDArray } from "../array/ndarray.js";
+import { checkChoice } from "../base/arguments.js";
+import { MillraceError, withContext } from "../base/errors.js";
+import type { OperationOptions } from "../device/operation.js";
+import { writePlan } from "../engine/run.js";
+import { Replacement } from "../io/replacement.js";
+import { Storage } from "../io/storage.js";
+import { writeStep } from "./raw-array.js";
+
+export interface RawWriteOptions extends OperationOptions {
+  /** Sync, so that the result survives a power cut. The default is true. */
+  readonly durable?: boolean;
+  /** If false, an existing file fails with `EXISTS`. The default is true. */
+  readonly overwrite?: boolean;
+}
+
+export interface RawLayout {
+  readonly header: Uint8Array;
+  /** Of everything after the header. */
+  readonly dataLength: number;
+}
+
+/** `writeData` fills in what follows the header. If anything fails, the target stays as it was. */
+export async function writeRawFile(
+  path: string,
+  { header, dataLength }: RawLayout,
+  options: RawWriteOptions,
+  writeData: (file: Storage) => Promise<unknown>,
+): Promise<void> {
+  const durable = checkChoice("durable", options.durable ?? true, [true, false]);
+  const exclusive = !checkChoice("overwrite", options.overwrite ?? true, [true, false]);
+  const replacement = await Replacement.begin(path);
+  try {
+    // The commit checks too, but only after all the work.
+    if (exclusive && (await stat(replacement.target).catch(() => undefined))) {
+      throw new MillraceError("EXISTS", `${path} exists; pass overwrite: true to replace it`);
+    }
+    const file = await Storage.open(replacement.temporaryPath, "r+");
+    try {
+      await file.reserve(0, header.length + dataLength);
+      await file.writeBytes(header, 0);
+      await writeData(file);
+    } finally {
+      await file.close();
+    }
+    options.signal?.throwIfAborted();
+    await replacement.commit({ durable, exclusive });
+  } finally {
+    await replacement.discard();
+  }
+}
+
+/** Writes whole arrays, each at its position in the file, as one plan. */
+export function writeWholeArrays(
+  path: string,
+  header: Uint8Array,
+  placed: readonly { readonly array: NDArray; readonly position: number }[],
+  options: RawWriteOptions,
+): Promise<void> {
+  const { stream, signal, onProgress } = options;
+  const totalBytes = placed.reduce((sum, { array }) => sum + array.byteLength, 0);
+  return writeRawFile(path, { header, dataLength: totalBytes }, options, async (file) => {
+    const steps = placed
+      .filter(({ array }) => array.byteLength > 0)
+      .sort((left, right) => left.position - right.position)
+      .map(({ array, position }) =>
+        writeStep({ file, position, dtype: array.dtype, shape: array.shape }, array),
+      );
+    await writePlan(steps, { totalBytes, stream, signal, onProgress }).catch((error) => {
+      throw withContext(`cannot write ${path}`, error);
+    });
+  });
+}

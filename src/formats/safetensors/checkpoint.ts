@@ -1,0 +1,139 @@
+/** One safetensors file, or an index and its shards, as a single set of named tensors. */
+import { dirname, join } from "node:path";
+import { describeValue } from "../../base/arguments.js";
+import { MillraceError, withContext } from "../../base/errors.js";
+import { isOverdue, pace } from "../../base/pacing.js";
+import { PAGE_SIZE } from "../../base/sizes.js";
+import { type FileOptions, Storage } from "../../io/storage.js";
+import { readStart } from "../byte-source.js";
+import { namingAsync } from "../context.js";
+import type { RawArray } from "../raw-array.js";
+import { type Header, type Metadata, parseHeader, type StoredTensor } from "./header.js";
+import { parseShardIndex, startsLikeIndex } from "./shard-index.js";
+
+/** Enough to hide the latency of a network file system, with few headers in memory at a time. */
+const SHARDS_OPENED_AT_ONCE = 8;
+
+export interface Tensor extends StoredTensor {
+  readonly file: Storage;
+}
+
+interface Shard extends Header {
+  readonly file: Storage;
+}
+
+export class Checkpoint {
+  readonly path: string;
+  readonly #options: FileOptions;
+  readonly #files: Storage[] = [];
+  /** By path. */
+  readonly #shards = new Map<string, Shard>();
+  /** The shard of each tensor, relative to the index. A single file has no index. */
+  #index: ReadonlyMap<string, string> | undefined;
+
+  private constructor(path: string, options: FileOptions) {
+    this.path = path;
+    this.#options = options;
+  }
+
+  /** Tells an index from a single file by content. Shards are opened later, by `find`. */
+  static async open(path: string, options: FileOptions = {}): Promise<Checkpoint> {
+    const checkpoint = new Checkpoint(path, options);
+    const file = await checkpoint.#openFile(path);
+    try {
+      if (startsLikeIndex(await readStart(file, PAGE_SIZE))) {
+        checkpoint.#index = await parseShardIndex(file);
+      } else {
+        checkpoint.#shards.set(path, { file, ...(await parseHeader(file)) });
+      }
+      return checkpoint;
+    } catch (error) {
+      await checkpoint.close();
+      throw withContext(path, error);
+    }
+  }
+
+  get isSharded(): boolean {
+    return this.#index !== undefined;
+  }
+
+  /** In the order of the header or the index. */
+  names(): string[] {
+    return Array.from((this.#index ?? this.#shards.get(this.path)?.tensors ?? new Map()).keys());
+  }
+
+  /** The `__metadata__` of every file opened so far. Where they disagree, the last by name wins. */
+  metadata(): Metadata {
+    const paths = Array.from(this.#shards.keys()).sort();
+    const entries = paths.flatMap((path) => Object.entries(this.#shards.get(path)?.metadata ?? {}));
+    return Object.fromEntries(entries);
+  }
+
+  /** Opens the shards that these tensors are in, and no others. It takes one call at a time. */
+  async find(names: readonly string[]): Promise<Map<string, Tensor>> {
+    const paths: string[] = [];
+    for (const name of names) {
+      paths.push(this.#pathOf(name));
+      if (isOverdue()) await pace();
+    }
+    await namingAsync(this.path, this.#openShards(new Set(paths)));
+    const tensors = new Map<string, Tensor>();
+    for (const [at, name] of names.entries()) {
+      const shard = this.#shards.get(paths[at]);
+      const tensor = shard?.tensors.get(name);
+      if (!shard || !tensor) throw this.#missing(name);
+      tensors.set(name, { ...tensor, file: shard.file });
+      if (isOverdue()) await pace();
+    }
+    return tensors;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#files.map((file) => file.close()));
+  }
+
+  #pathOf(name: string): string {
+    if (!this.#index) return this.path;
+    const shard = this.#index.get(name);
+    if (shard === undefined) throw this.#missing(name);
+    return join(dirname(this.path), shard);
+  }
+
+  #missing(name: string): MillraceError {
+    const shard = this.#index?.get(name);
+    const lack = `has no tensor ${describeValue(name)}`;
+    if (shard === undefined) return new MillraceError("NOT_FOUND", `${this.path} ${lack}`);
+    return new MillraceError(
+      "BAD_FORMAT",
+      `${this.path}: the shard ${describeValue(shard)} ${lack}`,
+    );
+  }
+
+  async #openShards(paths: ReadonlySet<string>): Promise<void> {
+    const waiting = Array.from(paths).filter((path) => !this.#shards.has(path));
+    while (waiting.length > 0) {
+      const opening = waiting.splice(0, SHARDS_OPENED_AT_ONCE).map(async (path) => {
+        const file = await this.#openFile(path);
+        this.#shards.set(path, { file, ...(await namingAsync(path, parseHeader(file))) });
+      });
+      // All settle before a failure is reported, or a file could be opened after the close.
+      await Promise.allSettled(opening);
+      await Promise.all(opening);
+    }
+  }
+
+  async #openFile(path: string): Promise<Storage> {
+    const file = await Storage.open(path, "r", this.#options);
+    this.#files.push(file);
+    return file;
+  }
+}
+
+/** Fails unless an NDArray can hold the elements. */
+export function arrayOf({ file, position, dtype, storedDtype, shape }: Tensor): RawArray {
+  if (dtype) return { file, position, dtype, shape };
+  throw new MillraceError(
+    "UNSUPPORTED",
+    `no NDArray holds its dtype, ${describeValue(storedDtype)}`,
+  );
+}

@@ -1,0 +1,35 @@
+/** Writes a safetensors file. */
+import { checkArray, type NDArray } from "../../array/ndarray.js";
+import { checkPath, describeValue } from "../../base/arguments.js";
+import { runOperation } from "../../device/operation.js";
+import { naming } from "../context.js";
+import { type RawWriteOptions, writeWholeArrays } from "../raw-file.js";
+import { encodeHeader, type Metadata } from "./header.js";
+import { entriesByName, TensorMap } from "./tensor-map.js";
+
+export interface WriteOptions extends RawWriteOptions {
+  /** Stored as `__metadata__`. The default is that of a map from `fromFile`, else none. */
+  readonly metadata?: Metadata | ReadonlyMap<string, string>;
+}
+
+/** Replaces `path` atomically. The arrays may be on different devices. */
+export function toFile(
+  tensors: ReadonlyMap<string, NDArray> | Readonly<Record<string, NDArray>>,
+  path: string,
+  options: WriteOptions = {},
+): Promise<void> {
+  return runOperation(options, (hold) =>
+    naming(`cannot write ${checkPath(path)}`, () => {
+      const arrays = entriesByName<NDArray>("the tensors", tensors);
+      for (const [name, array] of arrays) hold(checkArray(describeValue(name), array));
+      const given = options.metadata ?? (tensors instanceof TensorMap ? tensors.metadata : {});
+      const metadata = Object.fromEntries(entriesByName<string>("metadata", given));
+      const { header, positions } = encodeHeader(arrays, metadata);
+      const placed = Array.from(arrays.values(), (array, at) => ({
+        array,
+        position: positions[at],
+      }));
+      return () => writeWholeArrays(path, header, placed, options);
+    }),
+  );
+}
