@@ -2,6 +2,11 @@
 // and hipRTC compile them as they are. Counts and addresses arrive as doubles, which is what
 // JavaScript writes fastest; all of them are below 2^53.
 
+// The test driver runs these kernels on the CPU, and checks every access through this.
+#ifndef DEVICE_POINTER
+#define DEVICE_POINTER(Type, address, count) ((Type*)(long long)(address))
+#endif
+
 typedef long long Int64;
 typedef unsigned long long Uint64;
 
@@ -20,7 +25,7 @@ struct Box {
 struct alignas(16) Unit16 { Uint64 low, high; };
 
 template <typename Unit> __device__ inline void copyUnit(Int64 target, Int64 source) {
-  *(Unit*)target = *(const Unit*)source;
+  *DEVICE_POINTER(Unit, target, 1) = *DEVICE_POINTER(const Unit, source, 1);
 }
 
 template <typename Index> __device__ inline void copyUnits(const Box& box, Int64 total) {
@@ -60,7 +65,7 @@ extern "C" __global__ void copy_box(Box box) { copyBox(box); }
 struct BoxList { double address; };
 
 extern "C" __global__ void copy_boxes(BoxList list) {
-  const Box box = ((const Box*)(Int64)list.address)[blockIdx.y];
+  const Box box = DEVICE_POINTER(const Box, list.address, gridDim.y)[blockIdx.y];
   copyBox(box);
 }
 
@@ -73,10 +78,10 @@ enum NumberType {
 struct Elements { double address, type, isComplex, table; };
 
 template <typename Stored> __device__ inline Stored& at(double address, Int64 index) {
-  return ((Stored*)(Int64)address)[index];
+  return *DEVICE_POINTER(Stored, (Int64)address + index * sizeof(Stored), 1);
 }
 
-struct SequenceArguments { Elements target; double count, start, step; };
+struct SequenceArguments { Elements target; double count, start, step, first; };
 
 __device__ inline void storeNumber(const Elements& target, Int64 index, double value) {
   switch ((int)target.type) {
@@ -94,7 +99,7 @@ extern "C" __global__ void write_sequence(SequenceArguments arguments) {
   const Elements& target = arguments.target;
   for (Int64 index = firstIndex(); index < (Int64)arguments.count; index += indexStep()) {
     // A fused multiply-add would round differently from the host.
-    const volatile double distance = (double)index * arguments.step;
+    const volatile double distance = (arguments.first + index) * arguments.step;
     storeNumber(target, target.isComplex ? 2 * index : index, arguments.start + distance);
     if (target.isComplex) storeNumber(target, 2 * index + 1, 0);
   }

@@ -54,10 +54,11 @@ export interface Elements {
   readonly format: ElementFormat;
 }
 
-/** The values `start + i * step`. */
+/** The values `start + (first + i) * step`. */
 export interface Sequence {
   readonly start: number;
   readonly step: number;
+  readonly first?: number;
 }
 
 export interface Backend {

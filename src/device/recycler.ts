@@ -7,6 +7,7 @@ import type { Allocation } from "./backend.js";
 
 const KEEP_MILLISECONDS = 200;
 const MAX_KEPT_BYTES = GIB;
+const MAX_SIZES = 64;
 
 export class Recycler {
   readonly #release: (allocations: Allocation[]) => void;
@@ -26,15 +27,18 @@ export class Recycler {
 
   give(allocation: Allocation): void {
     const { byteLength } = allocation;
-    if (allocation.exported || this.#keptBytes + byteLength > MAX_KEPT_BYTES) {
+    if (allocation.exported || byteLength > MAX_KEPT_BYTES) {
       this.#release([allocation]);
       return;
     }
+    if (this.#keptBytes + byteLength > MAX_KEPT_BYTES || this.#bySize.size >= MAX_SIZES)
+      this.flush();
     const sameSize = this.#bySize.get(byteLength) ?? [];
     sameSize.push(allocation);
     this.#bySize.set(byteLength, sameSize);
     this.#keptBytes += byteLength;
     this.#timer ??= setTimeout(() => this.flush(), KEEP_MILLISECONDS).unref();
+    this.#timer.refresh();
   }
 
   flush(): void {

@@ -123,7 +123,7 @@ function* rangePieces(step: RangesStep): Generator<PlannedPiece> {
   }
 }
 
-function simplified(placements: readonly Placement[]): Placement[] {
+export function simplified(placements: readonly Placement[]): Placement[] {
   return placements
     .map(({ memory, box }) => ({ memory, box: simplifyBox(box) }))
     .filter(({ box }) => box.runLength > 0);

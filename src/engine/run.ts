@@ -2,7 +2,7 @@
  * The engine's entry points. They start at once: a caller that takes `{ stream }` wraps them in
  * `runOperation`. They settle only when no thread touches the plan's files or memory any more.
  */
-import { checkChoice, checkInteger, invalidArgument } from "../base/arguments.js";
+import { checkChoice, checkInteger } from "../base/arguments.js";
 import { WORKER_BLOCK_BYTES } from "./limits.js";
 import type { Plan, ReadStep, WriteStep } from "./plan.js";
 import { startWorkers } from "./pool.js";
@@ -24,7 +24,8 @@ export async function readPlan(plan: Plan<ReadStep>, options: ReadPlanOptions = 
   if (checkChoice("decode", options.decode ?? "host", DECODE_PLACES) === "host") {
     return new Transfer("read", options).run(plan);
   }
-  throw invalidArgument("decode must be host");
+  const { readDecodingOnDevice } = await import("./device-decode/decode.js");
+  return readDecodingOnDevice(plan, options);
 }
 
 /** Gives the position after the last encoded chunk. */

@@ -138,7 +138,7 @@ function checkRange(piece: PlannedPiece): void {
   if (!isValid || !isSize(position + storedLength)) throw misfit(piece, "are not a valid range");
 }
 
-function liesWithin(box: Box, side: Side, byteLength: number): boolean {
+export function liesWithin(box: Box, side: Side, byteLength: number): boolean {
   let start = side === "source" ? box.sourceOffset : box.targetOffset;
   if (!isSize(start) || !isSize(box.runLength)) return false;
   let end = start + box.runLength;

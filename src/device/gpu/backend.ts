@@ -134,10 +134,10 @@ export class GpuBackend implements Backend {
     );
   }
 
-  async writeSequence(target: Elements, { start, step }: Sequence): Promise<void> {
+  async writeSequence(target: Elements, { start, step, first = 0 }: Sequence): Promise<void> {
     const { write_sequence } = await builtInKernels(this.gpu, "arrays");
     const items = target.span.byteLength / target.format.size;
-    const fields = [...(await this.#elementFields(target)), items, start, step];
+    const fields = [...(await this.#elementFields(target)), items, start, step, first];
     await this.run((stream) => launchBuiltIn(this.gpu, stream, write_sequence, fields, { items }));
   }
 

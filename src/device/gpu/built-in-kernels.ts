@@ -10,6 +10,15 @@ import { callService } from "./service.js";
 
 const KERNEL_NAMES = {
   arrays: ["copy_box", "copy_boxes", "write_sequence", "compare"],
+  chunks: [
+    "move_chunks",
+    "unshuffle_chunks",
+    "swap_chunks",
+    "sum_chunks",
+    "check_sums",
+    "check_headers",
+    "check_inflated",
+  ],
 } as const;
 
 type ModuleName = keyof typeof KERNEL_NAMES;
