@@ -26,23 +26,36 @@ export function runOperation<Result>(
   options: OperationOptions | undefined,
   prepare: (hold: Hold) => () => Promise<Result>,
 ): Promise<Result> {
-  const { stream, signal } = options ?? {};
-  if (stream !== undefined && typeof stream?.schedule !== "function") {
-    const given = describeValue(stream);
-    return Promise.reject(invalidArgument(`stream must come from createStream(), not ${given}`));
-  }
+  const stream = isStream(options?.stream) ? options.stream : undefined;
   const releases: Release[] = [];
-  const work = prepareWork(prepare, releases);
-  const start = async (): Promise<Result> => {
-    signal?.throwIfAborted();
-    return work();
-  };
+  const start = prepareWork(options, prepare, releases);
   const finish = beginWork();
   const onSettled = (): void => {
     for (const release of releases) release();
     finish();
   };
   return stream ? stream.schedule(start, onSettled) : start().finally(onSettled);
+}
+
+function isStream(value: Stream | undefined): value is Stream {
+  return typeof value?.schedule === "function";
+}
+
+export function checkOperationOptions(options: OperationOptions = {}): OperationOptions {
+  if (typeof options !== "object" || options === null) {
+    throw invalidArgument(`options must be an object, not ${describeValue(options)}`);
+  }
+  const { stream, signal, onProgress } = options;
+  if (stream !== undefined && !isStream(stream)) {
+    throw invalidArgument(`stream must come from createStream(), not ${describeValue(stream)}`);
+  }
+  if (signal !== undefined && typeof signal?.throwIfAborted !== "function") {
+    throw invalidArgument(`signal must be an AbortSignal, not ${describeValue(signal)}`);
+  }
+  if (onProgress !== undefined && typeof onProgress !== "function") {
+    throw invalidArgument(`onProgress must be a function, not ${describeValue(onProgress)}`);
+  }
+  return options;
 }
 
 const unfinished = new Set<Promise<void>>();
@@ -65,16 +78,22 @@ export async function pendingWork(): Promise<void> {
 }
 
 function prepareWork<Result>(
+  options: OperationOptions | undefined,
   prepare: (hold: Hold) => () => Promise<Result>,
   releases: Release[],
 ): () => Promise<Result> {
   try {
-    return prepare((resource) => {
+    const { signal } = checkOperationOptions(options);
+    const work = prepare((resource) => {
       if (typeof resource?.hold !== "function") {
         throw invalidArgument(`expected a buffer or an array, not ${describeValue(resource)}`);
       }
       releases.push(resource.hold());
     });
+    return async () => {
+      signal?.throwIfAborted();
+      return work();
+    };
   } catch (error) {
     return () => Promise.reject(error);
   }

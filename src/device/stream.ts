@@ -78,9 +78,11 @@ export class Stream {
   /** Waits for all work so far, and rejects with its first failure. The stream then works again. */
   async synchronize(): Promise<void> {
     const epoch = this.#epoch;
-    const { failure } = await this.#tail.then(() => ({ ...epoch }));
+    const tail = this.#tail;
+    const { failure } = await tail.then(() => ({ ...epoch }));
     if (!failure) return;
-    if (this.#epoch === epoch) this.#epoch = {};
+    // Work that was queued meanwhile is skipped too, which the next call must report.
+    if (this.#tail === tail) this.#epoch = {};
     throw failure.reason;
   }
 

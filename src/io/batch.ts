@@ -3,7 +3,7 @@ import { onAbort } from "../base/abort.js";
 import { describeValue, invalidArgument } from "../base/arguments.js";
 import type { MillraceError } from "../base/errors.js";
 import { DeviceBuffer } from "../device/buffer.js";
-import { type OperationOptions, runOperation } from "../device/operation.js";
+import { checkOperationOptions, type OperationOptions, runOperation } from "../device/operation.js";
 import type { RegionStep } from "../engine/plan.js";
 import type { Direction } from "../engine/plan-file.js";
 import { readPlan, writePlan } from "../engine/run.js";
@@ -28,7 +28,7 @@ export function submitBatch<Tag = undefined>(
   if (typeof requests?.[Symbol.iterator] !== "function") {
     throw invalidArgument(`submitBatch takes a list of requests, not ${describeValue(requests)}`);
   }
-  return new Batch([...requests], options);
+  return new Batch([...requests], checkOperationOptions(options));
 }
 
 export class Batch<Tag = unknown> implements AsyncIterable<Completion<Tag>> {

@@ -1,6 +1,12 @@
 /** An open file as formats and the engine see it: bulk data goes by plans, and metadata by bytes. */
-import { rm } from "node:fs/promises";
-import { checkChoice, checkInteger, checkPath, invalidArgument } from "../base/arguments.js";
+import { realpath, rm } from "node:fs/promises";
+import {
+  checkChoice,
+  checkInteger,
+  checkPath,
+  describeValue,
+  invalidArgument,
+} from "../base/arguments.js";
 import { MillraceError, systemCall } from "../base/errors.js";
 import { Lifetime, type Release } from "../base/lifetime.js";
 import { GIB } from "../base/sizes.js";
@@ -70,6 +76,9 @@ export class Storage implements PlanFile {
     options: FileOptions,
     location: string,
   ): Promise<Storage> {
+    if (typeof options !== "object" || options === null) {
+      throw invalidArgument(`options must be an object, not ${describeValue(options)}`);
+    }
     const route = checkRoute(options.route);
     const direct = checkChoice("direct", options.direct ?? "auto", DIRECT_CHOICES);
     const descriptors = await Descriptors.open(path, flags, location);
@@ -88,7 +97,7 @@ export class Storage implements PlanFile {
       return storage;
     } catch (error) {
       await (storage ?? descriptors).close().catch(() => undefined);
-      if (descriptors.wasCreated) await rm(path, { force: true });
+      if (descriptors.wasCreated) await removeCreated(path);
       throw error;
     }
   }
@@ -190,6 +199,13 @@ export class Storage implements PlanFile {
       release();
     }
   }
+}
+
+/** If `path` is a symbolic link, the open has created its target, and the link is the user's. */
+async function removeCreated(path: string): Promise<void> {
+  await realpath(path)
+    .then((created) => rm(created))
+    .catch(() => undefined);
 }
 
 function closing(descriptors: Descriptors, { vendor }: RoutedFile): () => Promise<void> {
