@@ -10,7 +10,7 @@ import type { ProgressOptions } from "../../../base/progress.js";
 import { alignDown, alignUp, MIB } from "../../../base/sizes.js";
 import type { DeviceBuffer } from "../../../device/buffer.js";
 import { copyMemory } from "../../../device/copy-memory.js";
-import { getDevice } from "../../../device/registry.js";
+import { hostDevice } from "../../../device/registry.js";
 import type { DeclaredDataset, FileBuilder } from "./file-builder.js";
 import { chooseAppendLayout, dataLength, type LayoutOptions, withRowCount } from "./layout.js";
 import { Tally } from "./tally.js";
@@ -104,8 +104,7 @@ export class Appender {
   async #withRoomFor(length: number, used: number): Promise<DeviceBuffer> {
     const old = this.#waiting;
     if (old && old.byteLength >= length) return old;
-    const host = await getDevice("host");
-    const grown = host.alloc(Math.min(2 * length, this.#mostWaitingRows * this.#rowLength));
+    const grown = hostDevice.alloc(Math.min(2 * length, this.#mostWaitingRows * this.#rowLength));
     if (old) await copyMemory(old.part(0, used), grown.part(0, used), {});
     old?.dispose();
     this.#waiting = grown;

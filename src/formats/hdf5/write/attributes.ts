@@ -1,6 +1,7 @@
 /** Checks a caller's attributes before anything is written. */
 import { describeValue, invalidArgument } from "../../../base/arguments.js";
 import { withContext } from "../../../base/errors.js";
+import type { Stream } from "../../../device/stream.js";
 import { isStructure } from "./columns.js";
 import { checkName } from "./names.js";
 import { type AttributeValue, type PreparedValue, prepareValue } from "./values.js";
@@ -11,23 +12,26 @@ export type AttributeValues =
 export type PreparedAttributes = ReadonlyMap<string, PreparedValue>;
 
 /**
- * Every value is copied, or its download started, before this returns. The promise may be awaited
+ * Every value is copied, or its download queued, before this returns. The promise may be awaited
  * late or never, as by an operation that waits for its turn.
  */
-export function prepareAttributes(attributes: unknown = {}): Promise<PreparedAttributes> {
-  const preparing = prepareEach(attributes);
+export function prepareAttributes(
+  attributes: unknown = {},
+  stream?: Stream,
+): Promise<PreparedAttributes> {
+  const preparing = prepareEach(attributes, stream);
   preparing.catch(() => undefined);
   return preparing;
 }
 
-async function prepareEach(attributes: unknown): Promise<PreparedAttributes> {
+async function prepareEach(attributes: unknown, stream?: Stream): Promise<PreparedAttributes> {
   if (!(attributes instanceof Map || isStructure(attributes))) {
     throw invalidArgument(`attrs must be an object or a Map, not ${describeValue(attributes)}`);
   }
   const entries = attributes instanceof Map ? [...attributes] : Object.entries(attributes);
   const prepared = entries.map(async ([name, value]): Promise<[string, PreparedValue]> => {
     try {
-      return [checkName(name), await prepareValue(value)];
+      return [checkName(name), await prepareValue(value, stream)];
     } catch (error) {
       throw withContext(`attribute ${describeValue(name)}`, error);
     }

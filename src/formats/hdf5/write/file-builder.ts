@@ -5,7 +5,6 @@
 import { DTYPES } from "../../../array/dtype.js";
 import { elementCount } from "../../../array/shape.js";
 import { invalidArgument } from "../../../base/arguments.js";
-import { MillraceError } from "../../../base/errors.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
 import type { ProgressOptions } from "../../../base/progress.js";
 import { MIB } from "../../../base/sizes.js";
@@ -17,7 +16,7 @@ import type { PreparedAttributes } from "./attributes.js";
 import { type Block, blockSteps } from "./block-steps.js";
 import { STAMP_LENGTH } from "./generations.js";
 import { chunkGrid, dataLength, type Layout } from "./layout.js";
-import { encodeAttribute, MOST_ATTRIBUTES } from "./metadata/attribute-storage.js";
+import { encodeAttribute } from "./metadata/attribute-storage.js";
 import { ChunkIndexBuilder } from "./metadata/chunk-index.js";
 import { type DataStorage, datasetMessages } from "./metadata/dataset-messages.js";
 import { numericType } from "./metadata/datatypes.js";
@@ -145,25 +144,19 @@ export class FileBuilder {
     this.#tree.addSoftLink(path, checkName(target));
   }
 
-  /** Fails if `setAttributes` would refuse these, before anything has changed. */
-  checkAttributes(path: string, attributes: PreparedAttributes): void {
-    const existing = this.#tree.attributesOf(path);
-    let count = existing?.size ?? 0;
-    for (const name of attributes.keys()) if (!existing?.has(name)) count += 1;
-    if (count <= MOST_ATTRIBUTES) return;
-    throw new MillraceError("LIMIT", `an object holds at most ${MOST_ATTRIBUTES} attributes`);
+  /** Fails unless `path` is, or can become, an object with attributes. A new one is a group. */
+  ensureObject(path: string): void {
+    this.#tree.attributesOf(path);
   }
 
   /** Adds or replaces attributes. Where there is no object yet, it makes a group. */
   async setAttributes(path: string, attributes: PreparedAttributes): Promise<void> {
-    this.checkAttributes(path, attributes);
-    if (!this.#tree.attributesOf(path)) this.createGroup(path);
     const messages = this.#tree.attributesOf(path);
     for (const [name, value] of attributes) {
       const data = await encodeValue(value, this.#heap);
-      messages?.set(name, encodeAttribute(name, value.shape, value.column.type, data));
+      messages.set(name, encodeAttribute(name, value.shape, value.column.type, data));
+      await this.#keepUp();
     }
-    await this.#keepUp();
   }
 
   /** Writes what makes the file an HDF5 file. `stamp` goes right after the superblock. */

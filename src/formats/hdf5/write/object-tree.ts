@@ -51,11 +51,11 @@ export class ObjectTree {
     if (this.#find(splitPath(path))?.kind !== "group") this.#add(path, newGroup());
   }
 
-  /** Of the object at `path`, or `undefined` if there is none yet. */
-  attributesOf(path: string): Attributes | undefined {
-    const node = this.#find(splitPath(path));
-    if (node?.kind === "link") throw invalidArgument("a link has no attributes");
-    return node?.attributes;
+  /** Of the object at `path`. Where there is none yet, it makes a group. */
+  attributesOf(path: string): Attributes {
+    const node = this.#find(splitPath(path)) ?? this.#add(path, newGroup());
+    if (node.kind === "link") throw invalidArgument("a link has no attributes");
+    return node.attributes;
   }
 
   /** Stores every object, and gives the address of the root group. */
@@ -90,7 +90,7 @@ export class ObjectTree {
   }
 
   /** Creates the groups above it that are missing. */
-  #add(path: string, node: Node): void {
+  #add(path: string, node: Node): Node {
     this.checkFree(path);
     const names = splitPath(path);
     let group = this.#root;
@@ -99,5 +99,6 @@ export class ObjectTree {
       group = group.members.get(name) as GroupNode;
     }
     group.members.set(names[names.length - 1], node);
+    return node;
   }
 }

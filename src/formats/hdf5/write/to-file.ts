@@ -34,7 +34,7 @@ export function toFile(
       checkPath(path);
       checkObjectPath(name);
       const write = prepareWrite(holdArray(array, hold), options);
-      const attributes = prepareAttributes(options.attrs);
+      const attributes = prepareAttributes(options.attrs, options.stream);
       return () => writeFile(path, name, write, attributes, options).catch(addContext);
     } catch (error) {
       return addContext(error);
@@ -52,7 +52,6 @@ async function writeFile(
   const attributes = await preparing;
   const draft = await Draft.begin(path, options, name);
   try {
-    draft.file.checkAttributes(name, attributes);
     await writeDataset(draft, name, write, options);
     await draft.file.setAttributes(name, attributes);
     await draft.commit(options.signal);

@@ -6,6 +6,7 @@ import { invalidArgument } from "../../../base/arguments.js";
 import { MillraceError } from "../../../base/errors.js";
 import { pace } from "../../../base/pacing.js";
 import { formatBytes, MIB } from "../../../base/sizes.js";
+import type { Stream } from "../../../device/stream.js";
 import type { Value } from "../values/decoder.js";
 import { type Column, isStructure, numericColumn, shapeValues } from "./columns.js";
 import { dataLength } from "./layout.js";
@@ -34,12 +35,13 @@ export interface PreparedValue {
 const LARGEST_VALUE = 256 * MIB;
 const ELEMENTS_A_TURN = 1024;
 
-export async function prepareValue(value: unknown): Promise<PreparedValue> {
+/** An NDArray is read in its turn on `stream`, if there is one. */
+export async function prepareValue(value: unknown, stream?: Stream): Promise<PreparedValue> {
   if (value === null) return { shape: null, column: numericColumn("float64", []) };
   if (value instanceof NDArray) {
     const { dtype, shape, byteLength } = value;
     checkValueLength(byteLength);
-    return { shape, column: numericColumn(dtype, [await value.buffer.download()]) };
+    return { shape, column: numericColumn(dtype, [await value.buffer.download({ stream })]) };
   }
   if (ArrayBuffer.isView(value)) checkValueLength(value.byteLength);
   if (isTypedValue(value)) return prepareTyped(value);

@@ -8,6 +8,7 @@ import { Appender } from "./appender.js";
 import { type AttributeValues, prepareAttributes } from "./attributes.js";
 import {
   type AppendOptions,
+  type HeldArray,
   holdArray,
   prepareWrite,
   type WriteOptions,
@@ -51,7 +52,6 @@ export class Writer {
         const { file } = this.#draft;
         const attributes = await preparing;
         file.checkFree(name);
-        file.checkAttributes(name, attributes);
         await this.#change(async () => {
           await writeDataset(this.#draft, name, write, options);
           await file.setAttributes(name, attributes);
@@ -64,29 +64,20 @@ export class Writer {
   append(name: string, rows: NDArray, options: AppendOptions = {}): Promise<void> {
     return this.#run(name, options, (hold) => {
       const path = checkObjectPath(name);
-      const { memory, shape, dtype } = holdArray(rows, hold);
-      if (shape.length === 0) throw invalidArgument("a scalar has no rows; reshape it to [1]");
+      const held = holdArray(rows, hold);
+      if (held.shape.length === 0) throw invalidArgument("a scalar has no rows; reshape it to [1]");
       if ((options as WriteOptions).parts !== undefined) {
         throw invalidArgument("append cannot write parts");
       }
       const preparing = prepareAttributes(options.attrs);
       return async () => {
-        const { file } = this.#draft;
         const attributes = await preparing;
-        const existing = this.#appenders.get(path);
-        existing?.check(shape, dtype, options);
-        const layout = existing ? undefined : chooseAppendLayout(shape.slice(1), dtype, options);
-        if (layout) file.checkFree(path);
-        file.checkAttributes(path, attributes);
+        const appender =
+          this.#appenders.get(path) ?? (await this.#startAppending(path, held, options));
+        appender.check(held.shape, held.dtype, options);
         await this.#change(async () => {
-          if (layout) {
-            this.#appenders.set(
-              path,
-              new Appender(file, await file.declare(path, layout), options),
-            );
-          }
-          await this.#appenders.get(path)?.append(memory, shape[0], options);
-          await file.setAttributes(path, attributes);
+          await appender.append(held.memory, held.shape[0], options);
+          await this.#draft.file.setAttributes(path, attributes);
         });
       };
     });
@@ -103,7 +94,7 @@ export class Writer {
       const preparing = prepareAttributes(attrs);
       return async () => {
         const attributes = await preparing;
-        this.#draft.file.checkAttributes(name, attributes);
+        this.#draft.file.ensureObject(name);
         await this.#change(() => this.#draft.file.setAttributes(name, attributes));
       };
     });
@@ -137,6 +128,14 @@ export class Writer {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  async #startAppending(path: string, rows: HeldArray, options: AppendOptions): Promise<Appender> {
+    const { file } = this.#draft;
+    const layout = chooseAppendLayout(rows.shape.slice(1), rows.dtype, options);
+    const appender = new Appender(file, await file.declare(path, layout), { ...options });
+    this.#appenders.set(path, appender);
+    return appender;
   }
 
   /** `prepare` runs at once, and the work that it gives runs after that of earlier calls. */

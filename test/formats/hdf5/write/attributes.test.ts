@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fromTypedArray } from "../../../../src/array/makers.js";
 import { create, open, toFile } from "../../../../src/formats/hdf5/index.js";
 import { Draft } from "../../../../src/formats/hdf5/write/draft.js";
@@ -100,9 +101,12 @@ for (const [storage, others] of Object.entries(STORAGES)) {
 for index in range(40): a[f"new{index}"] = index + 0.5
 a["huge"] = np.arange(20000.0) if ${Object.keys(others).length} else 1.0
 a["text"] = "changed"
-del a["huge"], a["matrix"]`;
+del a["huge"], a["matrix"]
+for name in list(a):
+    if name.startswith("n1"): del a[name]`;
       withH5py(path, "r+", PLAIN_IN_H5PY + change);
       const { matrix: _, ...expected } = { ...attrs, text: "changed" };
+      for (const name of Object.keys(others)) if (name.startsWith("n1")) delete expected[name];
       for (let index = 0; index < 40; index++) expected[`new${index}`] = index + 0.5;
       assert.deepEqual(await attrsOf(path), expected);
     });
@@ -127,6 +131,22 @@ assert a["rows"].dtype == "u1" and a["rows"].tolist() == [[1, 2], [3, 4]]`;
     withH5py(path, "r", checks);
   });
 }
+
+test("on a stream, the data and an NDArray attribute are read in their turn", async () => {
+  const array = await fromTypedArray(Int16Array.of(1, 2), [2], { device: "host" });
+  const stream = array.device.createStream();
+  const path = newPath();
+  stream.enqueue(() => sleep(20));
+  array.fill(7, { stream });
+  toFile(array, path, "data", { stream, attrs: { array } });
+  array.dispose();
+  await stream.synchronize();
+  assert.deepEqual(await attrsOf(path, "data"), { array: [7, 7] });
+  assert.deepEqual(
+    withH5wasm(path, (file) => file.get("data").value),
+    Int16Array.of(7, 7),
+  );
+});
 
 test("attributes are copied at the call, and later ones replace earlier ones", async () => {
   const path = newPath();

@@ -5,6 +5,8 @@ import { basename, dirname, join } from "node:path";
 import { test } from "node:test";
 import { create, fromFile, remove, toFile } from "../../../../src/formats/hdf5/index.js";
 import { assertSameBytes } from "../../../support/bytes.js";
+import { projectRoot } from "../../../support/files.js";
+import { start } from "../../../support/processes.js";
 import { assertFileHolds, newPath, sample } from "./oracles.js";
 
 const [first, second] = [await sample([9, 4]), await sample([7, 3], "int8", { seed: 2 })];
@@ -152,6 +154,26 @@ test("an abort keeps the old file and its parts, and nothing of the new", async 
     assert.deepEqual(filesBeside(path), before);
     await assertReads(path, first);
   }
+});
+
+test("running out of room keeps the old file, and the next write works", async () => {
+  const path = newPath();
+  await toFile(first.array, path, "data", { parts: 2 });
+  const before = filesBeside(path);
+  const source = `
+    import { zeros } from "millrace";
+    import { toFile } from "millrace/hdf5";
+    const array = await zeros([8, 2 ** 17], { device: "host" });
+    for (const layout of [{}, { fletcher32: true }, { parts: 2 }, { parts: 2, chunks: true }]) {
+      await toFile(array, process.argv[1], "data", layout).catch((e) => console.log(e.code, e.cause.code));
+    }
+    await toFile(array, process.argv[2], "data", { compression: "gzip" });`;
+  const node = [process.execPath, "--input-type=module", "-e", source, path, newPath()];
+  const limited = ["-c", 'ulimit -f 1024; exec "$@"', "sh", ...node];
+  const { status, stdout, stderr } = await start("sh", limited, { cwd: projectRoot }).finished;
+  assert.deepEqual([status, stdout], [0, "IO EFBIG\n".repeat(4)], stderr);
+  assert.deepEqual(filesBeside(path), before);
+  await assertReads(path, first);
 });
 
 test("removing a missing file is an error unless forced", async () => {

@@ -161,7 +161,7 @@ for name in ["plain", "packed", "split", "log", "vector", "empty"]:
     if data.chunks:
         data.resize(len(values) + 1000, axis=0)
         values = np.concatenate([values, np.zeros((1000, *values.shape[1:]), "i4")])
-    data[::3] = values[::3] = np.random.default_rng(1).integers(0, 2**31, values[::3].shape)
+    data[::3] = values[::3] = np.random.default_rng(1).integers(0, 2**31, values[::3].shape, "i4")
     for index in range(20): data.attrs[f"a{index}"] = "text" * index
     file[f"expected/{name}"] = values
 for index in range(300):

@@ -2,21 +2,19 @@
  * Where an object's attributes go: in its header, or in dense storage if they are too large for it.
  *
  * Dense storage is a fractal heap and an index by name. Ours holds each attribute as a "huge"
- * object, which lies outside the heap's blocks, and each of its two B-trees is one leaf.
+ * object, which lies outside the heap's blocks.
  */
 import type { Shape } from "../../../../array/shape.js";
 import { pace } from "../../../../base/pacing.js";
 import { KIB } from "../../../../base/sizes.js";
 import { lookup3 } from "../../checksum.js";
+import { storeTree } from "./btree-v2.js";
 import { encodeDataspace } from "./dataset-messages.js";
 import type { Datatype } from "./datatypes.js";
 import { Fields, UNDEFINED } from "./fields.js";
 import type { FileSpace } from "./file-space.js";
 import { LARGEST_MESSAGE, type Message } from "./object-header.js";
-import { compareAsUtf8 } from "./symbol-table.js";
-
-/** A leaf counts its records in 16 bits. */
-export const MOST_ATTRIBUTES = 0xffff;
+import { compareAsUtf8, sortInTurns } from "./ordering.js";
 
 /** Headers are read and checksummed whole, even by those who want none of the attributes. */
 const MOST_BYTES_IN_HEADER = 256 * KIB;
@@ -25,11 +23,7 @@ const UTF8 = 1;
 const HEAP_ID_LENGTH = 8;
 const HUGE_OBJECT_ID = 0x10;
 const TREE_TYPES = { hugeObjects: 1, attributeNames: 8 } as const;
-const LEAF_OVERHEAD = 10;
 /** These are libhdf5's own choices for attributes, which matter once it adds more. */
-const SMALLEST_LEAF = 512;
-const SPLIT_PERCENT = 100;
-const MERGE_PERCENT = 40;
 const CHECKSUM_BLOCKS = 0x02;
 const LARGEST_MANAGED_OBJECT = 4 * KIB;
 const TABLE = { width: 4, firstBlock: KIB, largestBlock: 64 * KIB, addressBits: 40, firstRows: 1 };
@@ -89,11 +83,14 @@ async function storeDensely(
     names.push({ name, hash, record: record.uint32(hash).finish() });
     await pace();
   }
-  names.sort((left, right) => left.hash - right.hash || compareAsUtf8(left.name, right.name));
-  const objectTree = storeTree(space, TREE_TYPES.hugeObjects, objects);
+  const sorted = await sortInTurns(
+    names,
+    (left, right) => left.hash - right.hash || compareAsUtf8(left.name, right.name),
+  );
+  const objectTree = await storeTree(space, TREE_TYPES.hugeObjects, objects);
   const heap = space.store(encodeHeapHeader(objectTree, objects.length, totalLength));
-  const nameRecords = names.map(({ record }) => record);
-  return attributeInfo(heap, storeTree(space, TREE_TYPES.attributeNames, nameRecords));
+  const nameRecords = sorted.map(({ record }) => record);
+  return attributeInfo(heap, await storeTree(space, TREE_TYPES.attributeNames, nameRecords));
 }
 
 function encodeHeapHeader(objectTree: number, count: number, totalLength: number): Uint8Array {
@@ -105,18 +102,4 @@ function encodeHeapHeader(objectTree: number, count: number, totalLength: number
   fields.uint16(TABLE.width).uint64(TABLE.firstBlock).uint64(TABLE.largestBlock);
   fields.uint16(TABLE.addressBits).uint16(TABLE.firstRows);
   return fields.uint64(UNDEFINED).uint16(0).checksum().finish(); // no root block
-}
-
-/** Stores a version 2 B-tree of depth 0, and gives the address of its header. */
-function storeTree(space: FileSpace, type: number, records: readonly Uint8Array[]): number {
-  const recordLength = records[0].length;
-  const leafLength = Math.max(SMALLEST_LEAF, LEAF_OVERHEAD + records.length * recordLength);
-  const leaf = new Fields(leafLength).signature("BTLF").uint8(0).uint8(type);
-  for (const record of records) leaf.bytes(record);
-  const leafAddress = space.store(leaf.checksum().padTo(leafLength).finish());
-  const header = new Fields().signature("BTHD").uint8(0).uint8(type);
-  header.uint32(leafLength).uint16(recordLength).uint16(0);
-  header.uint8(SPLIT_PERCENT).uint8(MERGE_PERCENT);
-  header.uint64(leafAddress).uint16(records.length).uint64(records.length);
-  return space.store(header.checksum().finish());
 }

@@ -2,7 +2,7 @@
 import { DTYPES, type DType } from "../../../../array/dtype.js";
 import { elementCount, type Shape } from "../../../../array/shape.js";
 import { MillraceError } from "../../../../base/errors.js";
-import { Fields } from "./fields.js";
+import { Fields, widthOf } from "./fields.js";
 
 export interface Datatype {
   readonly message: Uint8Array;
@@ -41,8 +41,15 @@ function begin(
     .uint32(size);
 }
 
+const numericTypes: Partial<Record<DType, Datatype>> = {};
+
 /** Fails for a dtype whose values HDF5 would take for others. */
 export function numericType(dtype: DType): Datatype {
+  numericTypes[dtype] ??= encodeNumericType(dtype);
+  return numericTypes[dtype];
+}
+
+function encodeNumericType(dtype: DType): Datatype {
   const { kind, size } = DTYPES[dtype];
   if (kind === "bool") return booleanType();
   if (kind === "float") return floatType(dtype);
@@ -91,11 +98,10 @@ function booleanType(): Datatype {
 /** Members follow each other with no padding. */
 export function compoundType(members: readonly (readonly [string, Datatype])[]): Datatype {
   const size = members.reduce((sum, [, type]) => sum + type.size, 0);
-  const offsetWidth = Math.floor(Math.log2(size) / 8) + 1;
   const fields = begin("compound", PACKED_VERSION, members.length, size);
   let offset = 0;
   for (const [name, type] of members) {
-    fields.text(name).integer(offset, offsetWidth).bytes(type.message);
+    fields.text(name).integer(offset, widthOf(size)).bytes(type.message);
     offset += type.size;
   }
   return { message: fields.finish(), size };

@@ -7,12 +7,18 @@ export const UNDEFINED = -1;
 
 const WORD = 2 ** 32;
 
+/** The bytes of a field that holds numbers up to `most`. */
+export function widthOf(most: number): number {
+  return Math.floor(Math.log2(most) / 8) + 1;
+}
+
 export class Fields {
   #buffer: Buffer;
   #length = 0;
 
   constructor(expectedLength: number = 64) {
-    this.#buffer = Buffer.alloc(expectedLength);
+    // Small buffers come from Node's pool this way, which is several times quicker.
+    this.#buffer = Buffer.allocUnsafe(expectedLength).fill(0);
   }
 
   get length(): number {
@@ -22,7 +28,7 @@ export class Fields {
   /** An unsigned integer of up to 6 bytes. */
   integer(value: number, byteCount: number): this {
     const position = this.#extend(byteCount);
-    this.#buffer.writeUIntLE(value, position, byteCount);
+    if (byteCount > 0) this.#buffer.writeUIntLE(value, position, byteCount);
     return this;
   }
 

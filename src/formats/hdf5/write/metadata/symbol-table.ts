@@ -7,6 +7,7 @@ import { TreeBuilder } from "./btree-v1.js";
 import { Fields, UNDEFINED } from "./fields.js";
 import type { FileSpace } from "./file-space.js";
 import type { Message } from "./object-header.js";
+import { compareAsUtf8, sortInTurns } from "./ordering.js";
 
 /** The address of an object's header, or the path that a soft link holds. */
 export type LinkTarget = number | string;
@@ -30,7 +31,7 @@ export async function storeSymbolTable(
   const tree = new TreeBuilder(space, GROUP_TREE);
   // A key names the last link to its left, so the first is the empty name.
   let lastName = addText(heap, "");
-  const names = [...links.keys()].sort(compareAsUtf8);
+  const names = await sortInTurns([...links.keys()], compareAsUtf8);
   for (let first = 0; first < names.length; first += NODE_CAPACITY) {
     const key = encodeKey(lastName);
     const members = names.slice(first, first + NODE_CAPACITY);
@@ -45,13 +46,6 @@ export async function storeSymbolTable(
   }
   const body = new Fields().uint64(tree.finish(encodeKey(lastName)));
   return { type: "symbolTable", body: body.uint64(storeLocalHeap(space, heap)).finish() };
-}
-
-/** The order of UTF-8 bytes is that of code points, whereas `<` compares UTF-16 units. */
-export function compareAsUtf8(left: string, right: string): number {
-  let index = 0;
-  while (index < left.length && left[index] === right[index]) index++;
-  return (left.codePointAt(index) ?? -1) - (right.codePointAt(index) ?? -1);
 }
 
 function addText(heap: Fields, text: string): number {
