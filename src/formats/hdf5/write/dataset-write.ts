@@ -5,7 +5,7 @@ import type { Shape } from "../../../array/shape.js";
 import { describeValue, invalidArgument } from "../../../base/arguments.js";
 import type { ProgressOptions } from "../../../base/progress.js";
 import type { DeviceBuffer } from "../../../device/buffer.js";
-import type { Hold } from "../../../device/operation.js";
+import type { Hold, OperationOptions } from "../../../device/operation.js";
 import type { AttributeValues } from "./attributes.js";
 import type { Draft } from "./draft.js";
 import {
@@ -62,17 +62,17 @@ export async function writeDataset(
   draft: Draft,
   path: string,
   { memory, layout, rowCounts }: DatasetWrite,
-  { signal, onProgress }: ProgressOptions,
+  { signal, onProgress, stream }: OperationOptions,
 ): Promise<void> {
   if (!rowCounts) {
     const block = { memory, shape: layout.shape, offsets: layout.shape.map(() => 0) };
     const dataset = await draft.file.declare(path, layout);
-    return draft.file.writeBlock(dataset, block, { signal, onProgress });
+    return draft.file.writeBlock(dataset, block, { signal, onProgress, stream });
   }
   const rowLength = dataLength(withRowCount(layout, 1));
   const parts = (await draft.declareParts(path, layout, rowCounts)).map((part) => ({
     part,
     memory: memory.part(part.rowOffset * rowLength, dataLength(part.layout)),
   }));
-  return writeParts(parts, { durable: draft.durable, signal, onProgress });
+  return writeParts(parts, { ...draft.fileOptions, durable: draft.durable, signal, onProgress });
 }

@@ -2,7 +2,7 @@
 import { basename, dirname } from "node:path";
 import { systemCall } from "../../../base/errors.js";
 import { Replacement, syncFolder } from "../../../io/replacement.js";
-import { Storage } from "../../../io/storage.js";
+import { type FileOptions, Storage } from "../../../io/storage.js";
 import { FileBuilder } from "./file-builder.js";
 import { type Claim, encodeStamp, Generations } from "./generations.js";
 import { checkFlag, type Layout, withRowCount } from "./layout.js";
@@ -12,7 +12,7 @@ import type { Part } from "./parts.js";
 
 const PERMISSION_BITS = 0o777;
 
-export interface CreateOptions {
+export interface CreateOptions extends FileOptions {
   /** Replace the file whatever it holds. The default is false. */
   readonly overwrite?: boolean;
   /** Sync, so that the result survives a power cut. The default is true. */
@@ -25,6 +25,8 @@ type Permission = () => Promise<{ exclusive: boolean }>;
 export class Draft {
   readonly file: FileBuilder;
   readonly durable: boolean;
+  /** How its parts are to be opened too. */
+  readonly fileOptions: FileOptions;
   readonly #replacement: Replacement;
   readonly #generations: Generations;
   readonly #askPermission: Permission;
@@ -34,11 +36,12 @@ export class Draft {
   private constructor(
     replacement: Replacement,
     storage: Storage,
-    durable: boolean,
+    { durable, ...fileOptions }: FileOptions & { durable: boolean },
     askPermission: Permission,
   ) {
     this.file = new FileBuilder(storage);
     this.durable = durable;
+    this.fileOptions = fileOptions;
     this.#replacement = replacement;
     this.#generations = new Generations(replacement.target);
     this.#askPermission = askPermission;
@@ -59,8 +62,9 @@ export class Draft {
     try {
       await askPermission();
       await new Generations(replacement.target).removeLeftovers();
-      const storage = await Storage.open(replacement.temporaryPath, "r+");
-      return new Draft(replacement, storage, durable, askPermission);
+      const { route, direct } = options;
+      const storage = await Storage.open(replacement.temporaryPath, "r+", { route, direct });
+      return new Draft(replacement, storage, { durable, route, direct }, askPermission);
     } catch (error) {
       await replacement.discard();
       throw error;

@@ -6,9 +6,9 @@ import { DTYPES } from "../../../array/dtype.js";
 import { elementCount } from "../../../array/shape.js";
 import { invalidArgument } from "../../../base/arguments.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
-import type { ProgressOptions } from "../../../base/progress.js";
 import { MIB } from "../../../base/sizes.js";
 import { boxByteLength } from "../../../device/box.js";
+import type { OperationOptions } from "../../../device/operation.js";
 import type { EncodeStep, StoredChunk, WriteStep } from "../../../engine/plan.js";
 import { writePlan } from "../../../engine/run.js";
 import type { Storage } from "../../../io/storage.js";
@@ -92,14 +92,14 @@ export class FileBuilder {
   async writeBlock(
     dataset: DeclaredDataset,
     block: Block,
-    options: ProgressOptions = {},
+    options: OperationOptions = {},
   ): Promise<void> {
     const { layout, position, index } = dataset;
     const totalBytes = dataLength({ shape: block.shape, dtype: layout.dtype });
     const steps = blockSteps(layout, this.storage, position, block);
     const tally = new Tally(totalBytes, options);
     if (!index) {
-      await writePlan(steps, tally.share(totalBytes));
+      await writePlan(steps, { ...tally.share(totalBytes), stream: options.stream });
       return;
     }
     for await (const { plan, byteLength } of inPlans(steps)) {

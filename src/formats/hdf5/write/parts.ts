@@ -11,7 +11,7 @@ import { contiguousBox } from "../../../device/box.js";
 import type { DeviceBuffer } from "../../../device/buffer.js";
 import type { RegionStep } from "../../../engine/plan.js";
 import { writePlan } from "../../../engine/run.js";
-import { Storage } from "../../../io/storage.js";
+import { type FileOptions, Storage } from "../../../io/storage.js";
 import { type DeclaredDataset, FileBuilder } from "./file-builder.js";
 import { dataLength, type Layout } from "./layout.js";
 import { Tally } from "./tally.js";
@@ -60,11 +60,11 @@ export function splitRows({ shape, chunks }: Layout, parts: number): number[] {
 /** Creates the files, complete, and synced if `durable`. The caller removes them on failure. */
 export async function writeParts(
   parts: readonly PartData[],
-  options: ProgressOptions & { readonly durable: boolean },
+  options: ProgressOptions & FileOptions & { readonly durable: boolean },
 ): Promise<void> {
   const opened: Storage[] = [];
   try {
-    const open = await allDrained(parts.map((data) => openPart(data, opened)));
+    const open = await allDrained(parts.map((data) => openPart(data, options, opened)));
     await writeRows(open, options);
     await allDrained(
       open.map(async ({ file }) => {
@@ -77,9 +77,13 @@ export async function writeParts(
   }
 }
 
-async function openPart(data: PartData, opened: Storage[]): Promise<OpenPart> {
+async function openPart(
+  data: PartData,
+  options: FileOptions,
+  opened: Storage[],
+): Promise<OpenPart> {
   const { path, mode, name, layout } = data.part;
-  const storage = await Storage.open(path, "wx");
+  const storage = await Storage.open(path, "wx", options);
   opened.push(storage);
   // Some file systems have no permissions to keep.
   await chmod(path, mode).catch(() => undefined);

@@ -53,7 +53,8 @@ export class Writer {
         const attributes = await preparing;
         file.checkFree(name);
         await this.#change(async () => {
-          await writeDataset(this.#draft, name, write, options);
+          const { signal, onProgress } = options;
+          await writeDataset(this.#draft, name, write, { signal, onProgress });
           await file.setAttributes(name, attributes);
         });
       };

@@ -36,8 +36,8 @@ async function assertRoundTrips(path, name, { dtype, shape, bytes }) {
   assertSameBytes(await array.buffer.download(), bytes, name);
 }
 
-async function writeAll(path, datasets) {
-  const writer = await create(path, { durable: false });
+async function writeAll(path, datasets, fileOptions) {
+  const writer = await create(path, { durable: false, ...fileOptions });
   for (const [name, { array, options }] of Object.entries(datasets)) {
     await writer.write(name, array, options);
   }
@@ -119,6 +119,26 @@ test("an index of three levels, written in several plans, finds every chunk", as
   assert.deepEqual(reports.at(-1), { bytes: data.bytes.length, totalBytes: data.bytes.length });
 });
 
+test("direct I/O writes the same data in every layout", async (context) => {
+  const data = await sample([1501, 1237], "int16");
+  const layouts = {
+    contiguous: {},
+    parts: { parts: 3 },
+    packed: { chunks: [99, 99], compression: "gzip" },
+  };
+  const datasets = Object.fromEntries(
+    Object.entries(layouts).map(([name, options]) => [name, { ...data, options }]),
+  );
+  const path = newPath();
+  try {
+    await writeAll(path, datasets, { direct: true });
+  } catch (error) {
+    if (!/refuses O_DIRECT/.test(error.message)) throw error;
+    return context.skip("the temporary folder's file system has no direct I/O");
+  }
+  assertFileHolds(path, datasets);
+});
+
 test("h5py sees the options, and data on a page boundary", { skip: needsH5py }, async () => {
   const data = await sample([3000, 300]);
   const filtered = { compression: "gzip", level: 2, shuffle: true, fletcher32: true };
@@ -177,6 +197,7 @@ test("what cannot be stored is refused, and leaves nothing", async () => {
     [{ level: 3 }, /needs a compression/],
     [{ shuffle: "yes" }, /shuffle/],
     [{ parts: 0 }, /parts/],
+    [{ route: "fast" }, /route/],
     [{ overwrite: 1 }, /overwrite/],
   ];
   for (const [options, message] of invalid)

@@ -32,7 +32,8 @@ export async function sample(
 ): Promise<Sample> {
   const mask = dtype === "bool" ? 0x01 : 0x33;
   const length = elementCount(shape) * DTYPES[dtype].size;
-  const bytes = seededBytes(length, seed).map((byte) => byte & mask);
+  const bytes = seededBytes(length, seed);
+  for (let index = 0; index < length; index++) bytes[index] &= mask;
   const array = await empty(shape, { dtype, device });
   await array.buffer.upload(bytes);
   return { array, bytes, shape, dtype };
