@@ -168,7 +168,9 @@ export class Dataset extends Hdf5Object {
       }
       const array = into ?? (await empty(shape, { dtype, device }));
       try {
-        await runSteps(array.byteLength, options, (context) => plan(array.buffer, context));
+        await runSteps(this.#stored, array.byteLength, options, (context) =>
+          plan(array.buffer, context),
+        );
         return array;
       } catch (error) {
         if (!into) array.dispose();

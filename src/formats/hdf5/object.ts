@@ -9,8 +9,14 @@ import type { Location, ObjectKind } from "./paths.js";
 import type { Attribute } from "./values/attributes.js";
 import type { DecodingOptions, Value } from "./values/decoder.js";
 
-/** Puts the file and the object in front of an error's message. */
-export function objectError({ file }: Location, path: string, error: unknown): unknown {
+/** Puts the file and the object in front of an error's message. An abort keeps its own reason. */
+export function objectError(
+  { file }: Location,
+  path: string,
+  error: unknown,
+  signal?: AbortSignal,
+): unknown {
+  if (signal?.aborted && error === signal.reason) return error;
   return withContext(`${file.name}: ${describeValue(path)}`, error);
 }
 
@@ -18,11 +24,12 @@ export async function inContext<Result>(
   location: Location,
   path: string,
   work: () => Promise<Result>,
+  signal?: AbortSignal,
 ): Promise<Result> {
   try {
     return await work();
   } catch (error) {
-    throw objectError(location, path, error);
+    throw objectError(location, path, error, signal);
   }
 }
 
@@ -70,7 +77,7 @@ export abstract class Hdf5Object {
       hold(this.#location.file.others);
       try {
         const work = prepare(hold);
-        return () => inContext(this.#location, path, work);
+        return () => inContext(this.#location, path, work, options?.signal);
       } catch (error) {
         throw objectError(this.#location, path, error);
       }

@@ -39,7 +39,7 @@ export class OpenFile {
 
 export class OpenFiles {
   readonly policy: FilePolicy;
-  readonly #options: FileOptions;
+  readonly options: FileOptions;
   readonly #firstPlace: FilePlace;
   readonly #lifetime: Lifetime;
   readonly #opened: Storage[] = [];
@@ -61,7 +61,7 @@ export class OpenFiles {
 
   private constructor(name: string, place: FilePlace, policy: FilePolicy, options: OpenOptions) {
     this.policy = policy;
-    this.#options = { route: options.route, direct: options.direct };
+    this.options = { route: options.route, direct: options.direct };
     this.#firstPlace = place;
     this.#lifetime = new Lifetime(name, closing(this.#opened));
   }
@@ -94,7 +94,7 @@ export class OpenFiles {
 
   #storage({ real }: FilePlace, path: string): Promise<Storage> {
     return this.#storages.get(real, async () => {
-      const storage = await Storage.open(path, "r", this.#options);
+      const storage = await Storage.open(path, "r", this.options);
       this.#opened.push(storage);
       return storage;
     });

@@ -27,10 +27,9 @@ export function fromFile(
       const file = await open(path, options);
       try {
         const dataset = await file.dataset(name);
-        // The file was opened with these, and `into` is held already, perhaps since disposed.
-        const rest = { ...options, route: undefined, direct: undefined };
-        const read = async () => dataset.prepareRead(rest, () => undefined)();
-        return await inContext(dataset.location, dataset.path, read);
+        // `into` is held already, and may since have been disposed.
+        const read = async () => dataset.prepareRead(options, () => undefined)();
+        return await inContext(dataset.location, dataset.path, read, options.signal);
       } finally {
         await file.close();
       }
@@ -49,8 +48,7 @@ export async function* fromFileBatched(
   const { batchesOf } = await import("./batches/batches.js");
   const file = await open(path, options);
   try {
-    const rest = { ...options, route: undefined, direct: undefined };
-    yield* batchesOf(await file.dataset(name), batchShape, rest);
+    yield* batchesOf(await file.dataset(name), batchShape, options);
   } finally {
     await file.close();
   }

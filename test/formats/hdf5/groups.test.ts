@@ -122,14 +122,17 @@ folder, outside = sys.argv[1:]
 def virtual(name, sources, dtype="i4"):
     layout = h5py.VirtualLayout((len(sources), 3), dtype)
     for row, source in enumerate(sources):
-        layout[row] = h5py.VirtualSource(*source)
+        layout[row] = source[0] if len(source) == 1 else h5py.VirtualSource(*source)
     file.create_virtual_dataset(name, layout, fillvalue=-1)
 with h5py.File(folder + "/naming.h5", "w") as file:
     file["data"] = np.arange(3, dtype="i4")
     virtual("gap", [(".", "data", 3), ("absent.h5", "data", 3), (".", "absent", 3)])
     virtual("far", [(outside, "data", 3)])
     virtual("cycle", [(".", "cycle", (1, 3))])
-    virtual("converted", [(".", "data", 3)], "f4")
+    file["wide"] = np.array([1, 2, 300])
+    virtual("narrowed", [(".", "wide", 3)], "i1")
+    virtual("half", [(".", "data", 3)], "f2")
+    virtual("short", [(h5py.VirtualSource(".", "data", 9)[1:4],)])
     for name, path in [("raw", folder + "/raw"), ("far-raw", outside + ".raw")]:
         file.create_dataset(name, data=np.full(4, 0x01010101, "i4"), external=[(path, 0, 16)])
 `;
@@ -151,7 +154,12 @@ test("virtual sources and external storage obey the same rules", { skip: needsH5
   await assertFails(fromFile(path, "far-raw"), "UNSUPPORTED", /allowOutside/);
   assert.deepEqual(await numbersIn(path, "far", { allowOutside: true }), COUNT);
   await assertFails(fromFile(path, "cycle"), "BAD_FORMAT", /its own source/);
-  await assertFails(fromFile(path, "converted"), "UNSUPPORTED", /int32 to float32/);
+  await assertFails(fromFile(path, "half"), "UNSUPPORTED", /int32 to float16/);
+  await assertFails(fromFile(path, "narrowed"), "UNSUPPORTED", /300 does not fit int8/);
+  assert.deepEqual(await numbersIn(path, "narrowed", { select: "0, 1::-1" }), Int8Array.of(2, 1));
+  await assertFails(fromFile(path, "short"), "NOT_FOUND", /ends before its mapping/);
+  assert.deepEqual(await numbersIn(path, "short", { select: "0, :2" }), Int32Array.of(1, 2));
+  assert.deepEqual(await numbersIn(path, "short", fill), Int32Array.of(1, 2, -1));
 
   truncateSync(join(folder, "raw"), 5);
   assert.deepEqual(await numbersIn(path, "raw"), Int32Array.of(0x01010101, 1, 0, 0));

@@ -73,7 +73,7 @@ export async function* batchesOf(
       }
     }
   } catch (error) {
-    throw objectError(dataset.location, dataset.path, error);
+    throw objectError(dataset.location, dataset.path, error, options.signal);
   } finally {
     release();
   }

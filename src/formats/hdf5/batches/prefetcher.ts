@@ -5,7 +5,7 @@ import type { DeviceBuffer } from "../../../device/buffer.js";
 import type { Device } from "../../../device/device.js";
 import { type Block, blocksOf, rangesOfBlock } from "../../blocks.js";
 import { runSteps, type TransferOptions } from "../plan/run.js";
-import { type Slab, slabOf } from "../plan/slab.js";
+import { offsetOf, type Slab, slabOf } from "../plan/slab.js";
 import type { StoredDataset } from "../stored-dataset.js";
 import { type BatchGeometry, WINDOW_SIZES, windowsOf } from "./windows.js";
 
@@ -108,10 +108,7 @@ class Prefetcher {
       const batch = this.#withMemory(block);
       const part = intersection(batch, window);
       const strides = stridesOf(batch.shape, itemSize);
-      const offset = strides.reduce(
-        (sum, stride, axis) => sum + (part.offsets[axis] - batch.offsets[axis]) * stride,
-        0,
-      );
+      const offset = offsetOf(part.offsets, strides) - offsetOf(batch.offsets, strides);
       slabs.push(slabOf(rangesOfBlock(ranges, part), batch.memory, strides, offset));
       byteLength += elementCount(part.shape) * itemSize;
       if (strides.every((_, axis) => endOf(part, axis) === endOf(batch, axis)))
@@ -120,7 +117,7 @@ class Prefetcher {
     if (slabs.length === 0) return undefined;
     const { decode, route, direct } = this.#options;
     const options = { decode, route, direct, signal: this.#stopper.signal };
-    const done = runSteps(byteLength, options, (context) =>
+    const done = runSteps(this.#stored, byteLength, options, (context) =>
       this.#stored.layout.plan(slabs, context),
     );
     // A failure is reported when the loop gets there, after the batches before it.

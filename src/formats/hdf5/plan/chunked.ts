@@ -1,6 +1,6 @@
 /** Plans for chunked datasets: one step for each chunk that a request touches. */
 import { byteLengthOf, elementCount, type Shape } from "../../../array/shape.js";
-import { KIB, MIB } from "../../../base/sizes.js";
+import { KIB, MIB, PAGE_SIZE } from "../../../base/sizes.js";
 import type { Coding } from "../../../codecs/coding.js";
 import { resolveFilters } from "../../../codecs/registry.js";
 import type { ReadStep } from "../../../engine/plan.js";
@@ -21,7 +21,7 @@ import {
   STEPS_A_GROUP,
   type Steps,
 } from "./layout.js";
-import { denseGeometry, placementOf, type Slab, type SourceGeometry } from "./slab.js";
+import { countsOf, denseGeometry, placementOf, type Slab, type SourceGeometry } from "./slab.js";
 import { type TouchedChunk, touchedChunks } from "./touched-chunks.js";
 
 /** An unfiltered chunk up to this size costs no more to read whole than in part. */
@@ -91,7 +91,7 @@ export class ChunkedLayout implements Layout {
       if (!page?.covers(chunk.coordinates)) page = await index.pageFor(chunk.coordinates);
       const record = page.find(chunk.coordinates);
       if (record) this.#addSteps(steps, file, chunk, record, this.#coding(codings, chunk, record));
-      else steps.push(fillStep(this.#dataset, chunk.slabs));
+      else steps.push(fillStep(this.#dataset.fillValue, chunk.slabs));
       if (steps.length < STEPS_A_GROUP) continue;
       yield steps;
       steps = [];
@@ -150,9 +150,9 @@ export class ChunkedLayout implements Layout {
     if (this.#chunkBytes <= ALWAYS_READ_WHOLE) return false;
     if (this.#chunkBytes > NEVER_READ_WHOLE) return true;
     let wantedBytes = 0;
-    for (const { axes } of slabs) {
-      const bytes = elementCount(axes.map(({ count }) => count)) * this.#geometry.itemSize;
-      wantedBytes += Math.max(bytes, ALWAYS_READ_WHOLE / 4);
+    for (const slab of slabs) {
+      const bytes = elementCount(countsOf(slab)) * this.#geometry.itemSize;
+      wantedBytes += Math.max(bytes, PAGE_SIZE);
     }
     return wantedBytes < SHARE_READ_WHOLE * this.#chunkBytes;
   }

@@ -15,7 +15,7 @@ import {
   regionStep,
   STEPS_A_GROUP,
 } from "./layout.js";
-import { denseGeometry, placementOf, type Slab } from "./slab.js";
+import { denseGeometry, offsetOf, placementOf, type Slab } from "./slab.js";
 import { touchedChunks } from "./touched-chunks.js";
 
 /** The elements from `first` to just before `end`, in C order, stored from `position` on. */
@@ -43,7 +43,7 @@ export function unallocatedLayout(dataset: DatasetFacts, name: LayoutName): Layo
     name,
     storedBytes: async () => 0,
     async *plan(slabs) {
-      yield [fillStep(dataset, slabs)];
+      yield [fillStep(dataset.fillValue, slabs)];
     },
   };
 }
@@ -95,6 +95,7 @@ export function* extentSteps(
   extent: Extent,
 ): Generator<ReadStep> {
   const { shape, form } = dataset;
+  if (slabs.length === 0) return;
   if (needsWidening(form)) {
     yield* wideningSteps(dataset, slabs, extent);
     return;
@@ -114,12 +115,8 @@ function* wideningSteps(
   const strides = stridesOf(shape, 1);
   const geometry = denseGeometry(shape, form.size);
   const coding = { filters: [], conversion: form.conversion };
-  const runs =
-    shape.length === 0
-      ? [{ offsets: [], slabs }]
-      : touchedChunks(slabs, runShape, [...shape.keys()]);
-  for (const run of runs) {
-    const runFirst = run.offsets.reduce((sum, offset, axis) => sum + offset * strides[axis], 0);
+  for (const run of touchedChunks(slabs, runShape, [...shape.keys()])) {
+    const runFirst = offsetOf(run.offsets, strides);
     const low = Math.max(first, runFirst);
     const count = Math.min(end, runFirst + elementCount(runShape)) - low;
     yield {

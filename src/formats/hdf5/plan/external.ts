@@ -61,7 +61,7 @@ export class ExternalLayout implements Layout {
       for (const element of cut) yield await this.#assemble(slabs, element);
       const zeros = this.#clip(slabs, wholeEnd + 1, end - 1);
       if (zeros.length === 0) continue;
-      yield [fillStep({ ...this.#dataset, fillValue: new Uint8Array(form.size) }, zeros)];
+      yield [fillStep(new Uint8Array(form.size), zeros)];
     }
   }
 
@@ -93,7 +93,7 @@ export class ExternalLayout implements Layout {
         low - start,
       );
     }
-    return [fillStep({ ...this.#dataset, fillValue: convertElements(stored, form) }, wanted)];
+    return [fillStep(convertElements(stored, form), wanted)];
   }
 }
 

@@ -42,19 +42,20 @@ export type Steps = AsyncGenerator<ReadStep[] | Barrier, void>;
 
 export interface Layout {
   readonly name: LayoutName;
+  /** There is at least one slab, and each lies inside the dataset. */
   plan(slabs: readonly Slab[], context: PlanContext): Steps;
   storedBytes(): Promise<number>;
   /** If all elements lie end to end in the dataset's own file, the position of the first. */
   readonly position?: number;
 }
 
-/** As many steps as are made between two looks at the clock. */
+/** The engine lets the event loop run between groups. */
 export const STEPS_A_GROUP = 256;
 
-export function fillStep({ fillValue, shape }: DatasetFacts, slabs: readonly Slab[]): BytesStep {
-  const geometry = { itemSize: fillValue.length, strides: shape.map(() => 0) };
+export function fillStep(element: Uint8Array, slabs: readonly Slab[]): BytesStep {
+  const geometry = { itemSize: element.length, strides: slabs[0].axes.map(() => 0) };
   const placements = slabs.map((slab) => placementOf(slab, geometry));
-  return { kind: "bytes", bytes: fillValue, placements };
+  return { kind: "bytes", bytes: element, placements };
 }
 
 /** Only chunk steps can widen integers. A byte swap suits any step. */

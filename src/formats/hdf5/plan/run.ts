@@ -6,37 +6,40 @@ import type { ReadStep } from "../../../engine/plan.js";
 import { DECODE_PLACES, type ReadPlanOptions, readPlan } from "../../../engine/run.js";
 import type { FileOptions, Storage } from "../../../io/storage.js";
 import { Cache } from "../metadata/cache.js";
+import type { StoredDataset } from "../stored-dataset.js";
 import type { Barrier, PlanContext, Steps } from "./layout.js";
 
 /** `route` and `direct` take the place of those that the file was opened with. */
 export interface TransferOptions extends FileOptions, Pick<ReadPlanOptions, "decode"> {}
 
 export async function runSteps(
+  { facts }: StoredDataset,
   totalBytes: number,
   options: TransferOptions & OperationOptions,
   plan: (context: PlanContext) => Steps,
 ): Promise<void> {
-  const { route, direct } = options;
   checkChoice("decode", options.decode ?? "host", DECODE_PLACES);
-  if (route === undefined && direct === undefined) {
+  const opened = facts.file.others.options;
+  const { route = opened.route, direct = opened.direct } = options;
+  if (route === opened.route && direct === opened.direct) {
     return runStretches(plan({ dataFile: async (storage) => storage }), totalBytes, options);
   }
   const twins = new Cache<Storage, Storage>(Number.POSITIVE_INFINITY);
-  const opened: Storage[] = [];
+  const toClose: Storage[] = [];
   const dataFile = (storage: Storage) =>
     twins.get(storage, async () => {
       const twin = await storage.withOptions({ route, direct });
-      opened.push(twin);
+      toClose.push(twin);
       return twin;
     });
   try {
     await runStretches(plan({ dataFile }), totalBytes, options);
   } finally {
-    await Promise.all(opened.map((twin) => twin.close()));
+    await Promise.all(toClose.map((twin) => twin.close()));
   }
 }
 
-async function runStretches(
+export async function runStretches(
   steps: Steps,
   totalBytes: number,
   { decode, stream, signal, onProgress }: TransferOptions & OperationOptions,
@@ -60,12 +63,16 @@ async function runStretches(
     reported = Math.min(totalBytes, bytes);
     onProgress?.({ bytes: reported, totalBytes });
   };
-  for (;;) {
-    const before = reported;
-    const onStretch = onProgress && (({ bytes }: Progress) => report(before + bytes));
-    await readPlan(stretch(), { decode, stream, signal, totalBytes, onProgress: onStretch });
-    if (!barrier) break;
-    await readPlan(barrier.undercoat, { stream, signal });
+  try {
+    for (;;) {
+      const before = reported;
+      const onStretch = onProgress && (({ bytes }: Progress) => report(before + bytes));
+      await readPlan(stretch(), { decode, stream, signal, totalBytes, onProgress: onStretch });
+      if (!barrier) break;
+      await readPlan(barrier.undercoat, { stream, signal });
+    }
+  } finally {
+    await steps.return();
   }
   if (reported < totalBytes) report(totalBytes);
 }

@@ -45,6 +45,26 @@ export function lastIndexOf({ start, count, step }: Range): number {
   return start + (count - 1) * step;
 }
 
+export function countsOf({ axes }: Slab): Shape {
+  return axes.map(({ count }) => count);
+}
+
+export function offsetOf(indexes: readonly number[], strides: readonly number[]): number {
+  return strides.reduce((sum, stride, axis) => sum + indexes[axis] * stride, 0);
+}
+
+/** The smallest block that holds all of `slabs`, of which there is at least one. */
+export function boundsOf(slabs: readonly Slab[]): Range[] {
+  return slabs[0].axes.map((_, axis) => {
+    let [low, high] = [Number.POSITIVE_INFINITY, 0];
+    for (const { axes } of slabs) {
+      low = Math.min(low, axes[axis].start);
+      high = Math.max(high, lastIndexOf(axes[axis]));
+    }
+    return { start: low, count: high - low + 1, step: 1 };
+  });
+}
+
 /** The part of a slab inside a block, if there is any. */
 export function clipSlab(slab: Slab, { offsets, shape }: Block): Slab | undefined {
   const axes: SlabAxis[] = [];

@@ -1,6 +1,6 @@
 /** Finds the chunks that slabs touch, in order, without ever listing them all. */
 import type { Shape } from "../../../array/shape.js";
-import { clipSlab, countBelow, type Slab } from "./slab.js";
+import { boundsOf, clipSlab, countBelow, lastIndexOf, type Slab } from "./slab.js";
 
 export interface TouchedChunk {
   /** Counted in chunks. The array is reused for the next chunk. */
@@ -16,8 +16,13 @@ export function touchedChunks(
   slabs: readonly Slab[],
   chunkShape: Shape,
   axisOrder: readonly number[],
-): Generator<TouchedChunk> {
-  const coordinates = chunkShape.map(() => 0);
+): Iterable<TouchedChunk> {
+  const bounds = boundsOf(slabs);
+  const coordinates = bounds.map(({ start }, axis) => Math.floor(start / chunkShape[axis]));
+  // On the other axes every slab lies within one chunk, so their coordinates never change.
+  const sweptAxes = axisOrder.filter(
+    (axis) => lastIndexOf(bounds[axis]) >= (coordinates[axis] + 1) * chunkShape[axis],
+  );
 
   function describe(touching: readonly Slab[]): TouchedChunk {
     const offsets = coordinates.map((coordinate, axis) => coordinate * chunkShape[axis]);
@@ -27,7 +32,7 @@ export function touchedChunks(
 
   /** Moves along one axis, from each chunk to the next that holds a wanted index. */
   function* sweep(depth: number, unsorted: readonly Slab[]): Generator<TouchedChunk> {
-    const axis = axisOrder[depth];
+    const axis = sweptAxes[depth];
     const size = chunkShape[axis];
     const startOf = (slab: Slab | undefined) => slab?.axes[axis].start ?? Number.POSITIVE_INFINITY;
     const waiting = unsorted.toSorted((left, right) => startOf(right) - startOf(left));
@@ -48,10 +53,10 @@ export function touchedChunks(
         index = Math.min(index, range.start + passed * range.step);
       }
       started = unfinished;
-      if (depth + 1 < axisOrder.length) yield* sweep(depth + 1, touching);
+      if (depth + 1 < sweptAxes.length) yield* sweep(depth + 1, touching);
       else yield describe(touching);
     }
   }
 
-  return sweep(0, slabs);
+  return sweptAxes.length > 0 ? sweep(0, slabs) : [describe(slabs)];
 }

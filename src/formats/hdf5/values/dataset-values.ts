@@ -37,7 +37,7 @@ export async function readValues(stored: StoredDataset, options: ValuesOptions):
 
   try {
     const { signal, onProgress } = options;
-    await runSteps(memory.byteLength, { signal, onProgress }, (context) =>
+    await runSteps(stored, memory.byteLength, { signal, onProgress }, (context) =>
       planRanges(stored, selection.ranges, memory, {
         ...context,
         onSource: form.dtype ? undefined : noteOrigin,

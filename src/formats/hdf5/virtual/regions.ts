@@ -1,5 +1,11 @@
 /** The elements that a mapping selects in a virtual dataset or in its source. */
-import { elementCount, type Shape, stridesOf } from "../../../array/shape.js";
+import {
+  byteLengthOf,
+  elementCount,
+  type Shape,
+  sameShape,
+  stridesOf,
+} from "../../../array/shape.js";
 import { blocksOf } from "../../blocks.js";
 import { checkLimit } from "../limits.js";
 import {
@@ -60,8 +66,15 @@ export function sizeOf({ lattices }: Region): number {
   return lattices.reduce((sum, lattice) => sum + elementCount(lengthsOf(lattice)), 0);
 }
 
-export function fitsIn({ lattices }: Region, shape: Shape): boolean {
-  return lattices.every((lattice) => lattice.every((axis, number) => endOf(axis) <= shape[number]));
+/** The smallest shape that holds both a region and `shape`. */
+export function enclosingShape({ lattices }: Region, shape: Shape): Shape {
+  return shape.map((size, axis) =>
+    lattices.reduce((end, lattice) => Math.max(end, endOf(lattice[axis])), size),
+  );
+}
+
+export function fitsIn(region: Region, shape: Shape): boolean {
+  return sameShape(enclosingShape(region, shape), shape);
 }
 
 export function latticeRegion(lattice: Lattice): Region {
@@ -117,6 +130,8 @@ export function runsOf({ lattices, keepsOrder }: Region, shape: Shape): Iterable
     runCount += elementCount(lengthsOf(lattice.slice(0, -1))) * runsARow;
   }
   checkLimit("selectionRuns", runCount);
+  // Runs are numbered in C order, which must be exact.
+  byteLengthOf(shape, 1);
   if (lattices.length === 1) return latticeRuns(lattices[0], shape);
   const runs = lattices.flatMap((lattice) => [...latticeRuns(lattice, shape)]);
   return keepsOrder ? runs : runs.sort((left, right) => left.first - right.first);

@@ -1,4 +1,5 @@
 /** Turns slabs of a virtual dataset into slabs of a source that land in the same memory. */
+import type { Range } from "../../../array/selection.js";
 import { type Shape, sameShape } from "../../../array/shape.js";
 import { coordinatesOf, countBelow, type Slab, type SlabAxis } from "../plan/slab.js";
 import {
@@ -62,8 +63,8 @@ function latticeOfRun(first: number, length: number, shape: Shape): Lattice {
   }));
 }
 
-/** A quick test that passes every slab with an element in the lattice, and a few without. */
-export function mayTouch({ axes }: Slab, lattice: Lattice): boolean {
+/** A quick test that passes all ranges with an element in the lattice, and a few without. */
+export function mayTouch(axes: readonly Range[], lattice: Lattice): boolean {
   return lattice.every(
     (indexes, axis) =>
       countBelow(axes[axis], endOf(indexes)) > countBelow(axes[axis], indexes.start),

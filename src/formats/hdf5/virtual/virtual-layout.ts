@@ -1,4 +1,5 @@
 /** Plans for virtual datasets: each source plans the slabs that fall in its mapping. */
+import type { DType } from "../../../array/dtype.js";
 import { elementCount, formatShape, type Shape } from "../../../array/shape.js";
 import { describeValue } from "../../../base/arguments.js";
 import { MillraceError, withContext } from "../../../base/errors.js";
@@ -16,11 +17,12 @@ import {
   type PlanContext,
   type Steps,
 } from "../plan/layout.js";
-import type { Slab } from "../plan/slab.js";
+import { boundsOf, clipSlab, lastIndexOf, type Slab } from "../plan/slab.js";
 import type { StoredDataset } from "../stored-dataset.js";
+import { isConvertible, planConverted } from "./conversion.js";
 import { type Mapping, resolveMappings, type SourceName } from "./mappings.js";
 import { areDisjoint } from "./overlap.js";
-import { fitsIn, type Region, sizeOf } from "./regions.js";
+import { enclosingShape, fitsIn, sizeOf } from "./regions.js";
 import { mayTouch, type Pairing, pairingsOf, translate } from "./translation.js";
 
 type SourceOpener = (location: Location) => Promise<StoredDataset>;
@@ -97,6 +99,10 @@ export class VirtualLayout implements Layout {
     return isMissing(error) && this.#dataset.file.others.policy.missingSources === "fill";
   }
 
+  #fillOrThrow(error: unknown): undefined {
+    if (!this.#mayFill(error)) throw error;
+  }
+
   async #findShape(name: SourceName, isExpected: boolean): Promise<Shape | undefined> {
     try {
       return (await this.#source(name)).readableFacts().shape;
@@ -108,8 +114,8 @@ export class VirtualLayout implements Layout {
   }
 
   async *plan(slabs: readonly Slab[], context: PlanContext): Steps {
-    if (!this.#isTiled) yield { undercoat: [fillStep(this.#dataset, slabs)] };
-    const bounds = boundingSlab(slabs);
+    if (!this.#isTiled) yield { undercoat: [fillStep(this.#dataset.fillValue, slabs)] };
+    const bounds = boundsOf(slabs);
     for (const mapping of this.#mappings) {
       if (isOverdue()) await pace();
       const { lattices } = mapping.virtual;
@@ -118,14 +124,12 @@ export class VirtualLayout implements Layout {
       const itself = lattices.map((lattice) => ({ virtual: lattice, source: lattice }));
       if ((await translateAll(slabs, itself, 1).next()).done) continue;
       try {
-        const source = await this.#source(mapping).catch((error) => {
-          if (!this.#mayFill(error)) throw error;
-        });
+        const source = await this.#source(mapping).catch((error) => this.#fillOrThrow(error));
         if (source) {
           yield* this.#planSource(source, mapping, slabs, context);
         } else if (this.#isTiled) {
           for await (const part of translateAll(slabs, itself))
-            yield [fillStep(this.#dataset, part)];
+            yield [fillStep(this.#dataset.fillValue, part)];
         }
       } catch (error) {
         throw sourceError(mapping, error);
@@ -140,28 +144,35 @@ export class VirtualLayout implements Layout {
     slabs: readonly Slab[],
     context: PlanContext,
   ): Steps {
-    const facts = source.readableFacts();
-    const region = mapping.source(facts.shape);
-    this.#checkSource(facts, region, mapping.virtual);
-    const pairings = pairingsOf(
-      { region: mapping.virtual, shape: this.shape },
-      { region, shape: facts.shape },
-    );
-    for await (const part of translateAll(slabs, pairings)) {
-      context.onSource?.(facts.file, part);
-      yield* source.layout.plan(part, context);
-    }
-  }
-
-  #checkSource({ type, form, shape }: DatasetFacts, region: Region, virtual: Region): void {
+    const { file, type, form, shape } = source.readableFacts();
     const own = this.#dataset;
-    if (own.form.dtype ? own.form.dtype !== form.dtype : !isSameType(own.type, type)) {
-      throw unsupported(`converting ${describeType(type)} to ${describeType(own.type)}`);
-    }
-    if (!fitsIn(region, shape) || sizeOf(region) !== sizeOf(virtual)) {
+    const region = mapping.source(shape);
+    if (sizeOf(region) !== sizeOf(mapping.virtual)) {
       throw badFormat(`its shape, ${formatShape(shape)}, does not suit its mapping`);
     }
-    if (!fitsIn(virtual, own.shape)) throw badFormat("its mapping reaches outside the dataset");
+    const { dtype } = own.form;
+    const isSame = dtype ? dtype === form.dtype : isSameType(own.type, type);
+    if (!isSame && !(isConvertible(dtype) && isConvertible(form.dtype))) {
+      throw unsupported(`converting ${describeType(type)} to ${describeType(own.type)}`);
+    }
+    const pairings = pairingsOf(
+      { region: mapping.virtual, shape: enclosingShape(mapping.virtual, own.shape) },
+      { region, shape: enclosingShape(region, shape) },
+    );
+    for await (let part of translateAll(slabs, pairings)) {
+      // A source that was not written to its end is missing in part.
+      if (boundsOf(part).some((range, axis) => lastIndexOf(range) >= shape[axis])) {
+        const reason = `its shape, ${formatShape(shape)}, ends before its mapping does`;
+        this.#fillOrThrow(new MillraceError("NOT_FOUND", reason));
+        yield { undercoat: [fillStep(own.fillValue, part)] };
+        part = part.flatMap((slab) => clipSlab(slab, { offsets: shape.map(() => 0), shape }) ?? []);
+        if (part.length === 0) continue;
+      }
+      context.onSource?.(file, part);
+      yield* isSame
+        ? source.layout.plan(part, context)
+        : planConverted(source, part, dtype as DType, context);
+    }
   }
 }
 
@@ -175,20 +186,6 @@ function sourceError({ fileName, datasetName }: SourceName, error: unknown): unk
   return withContext(`the virtual source ${source}${advice}`, error);
 }
 
-/** The smallest block that holds all of `slabs`, for ruling out most mappings at once. */
-function boundingSlab(slabs: readonly Slab[]): Slab {
-  const axes = slabs[0].axes.map((_, axis) => {
-    let [low, high] = [Number.POSITIVE_INFINITY, 0];
-    for (const slab of slabs) {
-      const { start, count, step } = slab.axes[axis];
-      low = Math.min(low, start);
-      high = Math.max(high, start + (count - 1) * step);
-    }
-    return { start: low, count: high - low + 1, step: 1, targetStride: 0 };
-  });
-  return { ...slabs[0], axes };
-}
-
 async function* translateAll(
   slabs: readonly Slab[],
   pairings: Iterable<Pairing>,
@@ -198,7 +195,7 @@ async function* translateAll(
   for (const pairing of pairings) {
     if (isOverdue()) await pace();
     for (const slab of slabs) {
-      if (!mayTouch(slab, pairing.virtual)) continue;
+      if (!mayTouch(slab.axes, pairing.virtual)) continue;
       for (const translated of translate(slab, pairing)) {
         if (group.push(translated) < groupSize) continue;
         yield group;

@@ -56,8 +56,6 @@ def add_chunking(creation, shape, stored):
         creation.set_filter(h5py.h5z.FILTER_NBIT, h5py.h5z.FLAG_OPTIONAL)
     for add in random.sample(filters, random.choice([0, 0, 1, 2, 3])):
         add()
-    if random.random() < 0.15:
-        call("H5Pset_chunk_opts", creation, RAW_EDGE_CHUNKS)
     if random.random() < 0.2:
         creation.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
     if random.random() < 0.4 and 0 not in shape:
@@ -70,9 +68,12 @@ def write_stored(file, number):
     stored, maximum = stored_type(dtype), shape
     byte_length = int(np.prod(shape)) * dtype.itemsize
     creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    has_raw_edges = random.random() < 0.15
     layout = random.choice(["chunked"] * 6 + ["contiguous", "compact", "external"])
     if layout == "chunked" and shape:
         maximum = add_chunking(creation, shape, stored)
+        if has_raw_edges:
+            call("H5Pset_chunk_opts", creation, RAW_EDGE_CHUNKS)
     elif layout == "compact" and byte_length < 60000:
         creation.set_layout(h5py.h5d.COMPACT)
     elif layout == "external" and shape:
@@ -88,6 +89,13 @@ def write_stored(file, number):
     parts = [()] if random.random() < 0.6 else [random_slices(shape) for _ in range(random.randint(0, 3))]
     for part in parts if byte_length else []:
         dataset[part] = random_values(np.empty(shape)[part].shape, dtype)
+    if maximum != shape and not has_raw_edges and random.random() < 0.3:
+        # Shrinking takes chunks out of the index, and growing again leaves holes in their place.
+        dataset.resize([random.randint(0, size) for size in shape])
+        dataset.resize(shape)
+        if byte_length:
+            part = random_slices(shape)
+            dataset[part] = random_values(np.empty(shape)[part].shape, dtype)
 
 
 def random_pattern(length):
@@ -106,6 +114,8 @@ def select(shape, patterns, maximum=None):
 def write_source(file, path, name, shape, dtype):
     """Gives the name of its file: the virtual dataset's own, or one beside it."""
     options = random.choice([{}, {"chunks": tuple(random.randint(1, size) for size in shape), "compression": 1}])
+    if dtype.kind in "iuf" and dtype.name != "float16" and random.random() < 0.2:
+        dtype = np.dtype(random.choice(["u1", "i2", "i8", "f4", "f8"]))
     values = random_values(shape, dtype.newbyteorder(random.choice("<>")))
     if path is None:
         file.create_dataset(name, data=values, **options)

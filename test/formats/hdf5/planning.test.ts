@@ -1,0 +1,73 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { batchesOf } from "../../../src/formats/hdf5/batches/batches.js";
+import { Storage } from "../../../src/io/storage.js";
+import { contentOf, range, withDataset, writeCounting } from "./fixtures.js";
+
+const device = "host";
+
+/** The positions of the stored chunks that `use` has decoded, once for each time. */
+function chunksDecodedBy(path, use) {
+  return withDataset(path, "data", async (dataset) => {
+    const positions = [];
+    const { layout } = dataset.stored;
+    const plan = layout.plan.bind(layout);
+    layout.plan = async function* (slabs, context) {
+      for await (const steps of plan(slabs, context)) {
+        for (const step of steps) if (step.kind === "chunk") positions.push(step.position);
+        yield steps;
+      }
+    };
+    await use(dataset);
+    return positions;
+  });
+}
+
+function assertEachOnce(positions, count) {
+  assert.deepEqual([positions.length, new Set(positions).size], [count, count]);
+}
+
+test("selections, rows and batches decode the chunks they touch, once", async () => {
+  const settings = { chunks: [300, 1000], compression: "gzip", compression_opts: 0 };
+  const path = writeCounting([3000, 3000], settings);
+  const select = (dataset) => dataset.read({ device, select: "299:301, ::2500" }).then(contentOf);
+  assertEachOnce(await chunksDecodedBy(path, select), 4);
+
+  const rows = range(0, 3000).map((place) => (place * 7) % 1500);
+  const take = (dataset) => dataset.take(rows, { device }).then(contentOf);
+  assertEachOnce(await chunksDecodedBy(path, take), 15);
+
+  for (const batchShape of [
+    [7, 3000],
+    [700, 700],
+    [1450, 3000],
+  ]) {
+    const loop = async (dataset) => {
+      for await (const _ of batchesOf(dataset, batchShape, { device }));
+    };
+    assertEachOnce(await chunksDecodedBy(path, loop), 30);
+  }
+});
+
+const LONG = 140_000;
+const INDEXES = {
+  "a version 1 B-tree": ["earliest", [LONG, 1]],
+  "a fixed array": ["latest", [LONG, 1]],
+  "an extensible array": ["latest", [null, 1]],
+  "a version 2 B-tree": ["latest", [null, null]],
+};
+
+for (const [index, [libver, maxshape]] of Object.entries(INDEXES)) {
+  test(`one element reads little of ${index}, and all of them read right`, async (context) => {
+    const path = writeCounting([LONG, 1], { chunks: [1, 1], maxshape }, { libver });
+    const reads = context.mock.method(Storage.prototype, "readBytes");
+    await withDataset(path, "data", async (dataset) => {
+      assert.deepEqual(await dataset.values({ select: [LONG - 9] }), [LONG - 9]);
+      const bytesRead = reads.mock.calls.reduce((sum, call) => sum + call.arguments[1], 0);
+      assert.ok(bytesRead < 128 * 1024, `${bytesRead} bytes of metadata were read`);
+      context.mock.reset();
+      const all = await contentOf(await dataset.read({ device }));
+      assert.deepEqual(all, Int32Array.from(range(0, LONG)));
+    });
+  });
+}
