@@ -70,7 +70,7 @@ const serviceCalls = {
   importMemory(gpu: GpuContext, bytes: Uint8Array): number {
     const address = [0];
     const status = gpu.attempt("importMemory", address, { bytes }, GPU_FLAGS.lazyPeerAccess);
-    gpu.check(status, "opening shared memory (its owner must still hold it)");
+    gpu.check(status, "opening shared memory (another process must own it, and still hold it)");
     return address[0];
   },
 
