@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { stat } from "node:fs/promises";
 import { constants } from "node:os";
 import { resolve } from "node:path";
-import type { Command } from "commander";
-import { InvalidArgumentError } from "commander";
+import { isatty } from "node:tty";
+import { type Command, InvalidArgumentError } from "commander";
 import { systemCall } from "../base/errors.js";
 import {
   identifyLauncher,
@@ -27,6 +27,9 @@ interface RunOptions {
 }
 
 const FORWARDED_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+/** A terminal sends Ctrl-C to the launcher too, and a second one would make it skip its clean-up. */
+const INTERRUPT_DELAY_MS = 5000;
+const STDIN = 0;
 /** Shells report death by a signal as this plus the signal's number. */
 const SIGNAL_STATUS = 128;
 
@@ -104,7 +107,8 @@ async function statusOf(
   for (const signal of FORWARDED_SIGNALS) {
     process.on(signal, () => {
       received = signal;
-      child.kill(signal);
+      const mayHaveItAlready = signal === "SIGINT" && isatty(STDIN);
+      setTimeout(() => child.kill(signal), mayHaveItAlready ? INTERRUPT_DELAY_MS : 0).unref();
     });
   }
   const [status, signal] = await systemCall(`cannot run ${program}`, once(child, "exit"));

@@ -97,6 +97,18 @@ export class Call {
     }
   }
 
+  /** Runs `work`, and has `explain` add to an error that arises on this rank, before others see it. */
+  async explainedBy<Result>(
+    explain: (error: unknown) => unknown,
+    work: () => Promise<Result>,
+  ): Promise<Result> {
+    try {
+      return await work();
+    } catch (error) {
+      throw this.#hasEnded ? error : explain(error);
+    }
+  }
+
   /** Registers clean-up for a failure on any rank. It runs once all of them have stopped working. */
   onFailure(undo: () => unknown): void {
     this.#undoers.push(undo);

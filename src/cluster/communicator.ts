@@ -19,7 +19,7 @@ export class Communicator {
   readonly size: number;
   readonly #mpi: Mpi;
   /** MPI holds raw addresses, so memory stays here until its request completes. */
-  readonly #lent = new Set<readonly Uint8Array[]>();
+  readonly #lent = new Set<readonly ArrayBufferView[]>();
 
   /** Starts MPI. This one call blocks, until every rank has made it. */
   constructor(job: Job) {
@@ -56,6 +56,21 @@ export class Communicator {
     );
   }
 
+  /** Like `allGather`, for contributions of these lengths, which go to these offsets. */
+  allGatherUneven(
+    own: Uint8Array,
+    all: Uint8Array,
+    lengths: Int32Array,
+    offsets: Int32Array,
+  ): Request {
+    const { byte, world } = this.#mpi.constants;
+    const source = [addressOf(own), own.length, byte] as const;
+    const target = [addressOf(all), addressOf(lengths), addressOf(offsets), byte] as const;
+    return this.#start([own, all, lengths, offsets], (cell) =>
+      this.#mpi.functions.allGatherUneven(...source, ...target, world, cell),
+    );
+  }
+
   /** Whether any rank has sent a message of this kind that has not been received. */
   hasMessage(tag: Tag): boolean {
     const { anySource, world, statusIgnore } = this.#mpi.constants;
@@ -77,7 +92,7 @@ export class Communicator {
     );
   }
 
-  #start(memory: readonly Uint8Array[], begin: (cell: RequestCell) => number): Request {
+  #start(memory: readonly ArrayBufferView[], begin: (cell: RequestCell) => number): Request {
     const cell = new BigUint64Array(new ArrayBuffer(BigUint64Array.BYTES_PER_ELEMENT));
     const complete = [0];
     this.#lent.add(memory);

@@ -8,49 +8,50 @@ import type { Communicator, Request } from "./communicator.js";
 import type { Statement } from "./verdict.js";
 
 const LENGTH_FIELD = 4;
-/** Holds nearly every statement. If one is longer, all are gathered again, in slots that fit it. */
-const FIRST_SLOT = 256;
+/** Holds nearly every statement. If one is longer, all are gathered again, now that lengths are known. */
+const SLOT = 256;
 
 export class Round {
   /** By rank. Empty until `poll` has given true. */
   statements: Statement[] = [];
-  readonly #communicator: Communicator;
-  readonly #text: Buffer;
-  #slots: Buffer = Buffer.alloc(0);
-  #request: Request;
+  readonly #steps: Generator<Request, void>;
+  #request: Request | undefined;
 
   constructor(communicator: Communicator, own: Statement) {
-    this.#communicator = communicator;
-    this.#text = Buffer.from(JSON.stringify(own));
-    this.#request = this.#gather(FIRST_SLOT);
+    this.#steps = this.#gather(communicator, Buffer.from(JSON.stringify(own)));
   }
 
   /** Drives the round on, and tells whether it is complete. */
   readonly poll = (): boolean => {
-    if (this.statements.length > 0) return true;
-    if (!this.#request()) return false;
-    const { size } = this.#communicator;
-    const slot = this.#slots.length / size;
-    const lengths = Array.from({ length: size }, (_, rank) =>
-      this.#slots.readUInt32LE(rank * slot),
-    );
-    const needed = LENGTH_FIELD + lengths.reduce((longest, length) => Math.max(longest, length));
-    if (needed > slot) {
-      this.#request = this.#gather(needed);
-      return false;
+    while (!this.#request || this.#request()) {
+      const step = this.#steps.next();
+      if (step.done) return true;
+      this.#request = step.value;
     }
-    this.statements = lengths.map((length, rank) => {
-      const start = rank * slot + LENGTH_FIELD;
-      return JSON.parse(this.#slots.toString("utf8", start, start + length));
-    });
-    return true;
+    return false;
   };
 
-  #gather(slot: number): Request {
-    const own = Buffer.alloc(slot);
-    own.writeUInt32LE(this.#text.length);
-    this.#text.copy(own, LENGTH_FIELD);
-    this.#slots = Buffer.alloc(slot * this.#communicator.size);
-    return this.#communicator.allGather(own, this.#slots);
+  *#gather(communicator: Communicator, text: Buffer): Generator<Request, void> {
+    const { size } = communicator;
+    const slot = Buffer.alloc(SLOT);
+    slot.writeUInt32LE(text.length);
+    text.copy(slot, LENGTH_FIELD);
+    let all = Buffer.alloc(SLOT * size);
+    yield communicator.allGather(slot, all);
+
+    const lengths = new Int32Array(size).map((_, rank) => all.readUInt32LE(rank * SLOT));
+    const offsets = lengths.map((_, rank) => rank * SLOT + LENGTH_FIELD);
+    if (lengths.some((length) => LENGTH_FIELD + length > SLOT)) {
+      let total = 0;
+      for (const [rank, length] of lengths.entries()) {
+        offsets[rank] = total;
+        total += length;
+      }
+      all = Buffer.alloc(total);
+      yield communicator.allGatherUneven(text, all, lengths, offsets);
+    }
+    this.statements = Array.from(offsets, (offset, rank) =>
+      JSON.parse(all.toString("utf8", offset, offset + lengths[rank])),
+    );
   }
 }

@@ -42,6 +42,17 @@ export interface MpiFunctions {
     communicator: number,
     request: RequestCell,
   ): number;
+  allGatherUneven(
+    source: number,
+    sourceCount: number,
+    sourceType: number,
+    target: number,
+    targetCounts: number,
+    targetOffsets: number,
+    targetType: number,
+    communicator: number,
+    request: RequestCell,
+  ): number;
   probe(peer: number, tag: number, communicator: number, flag: number[], status: number): number;
   test(request: RequestCell, flag: number[], status: number): number;
 }
@@ -112,23 +123,6 @@ const TRANSPORT_SETTINGS = {
   HFI_NO_BACKTRACE: "1",
 };
 
-const RTLD_NOW = 2;
-
-const loader = new Library<{ open(file: string, flags: number): number }>({
-  title: "the dynamic loader",
-  files: [null, "libdl.so.2"],
-  install: "run on Linux or another POSIX system",
-  prototypes: { open: "uintptr_t dlopen(const char *, int)" },
-});
-
-/**
- * koffi unloads its libraries when Node shuts down, but Open MPI has by then left hooks in `munmap`
- * and in exiting threads. A reference that is never given back keeps their code in place.
- */
-function keepLoaded(file: string): void {
-  loader.require().open(file, RTLD_NOW);
-}
-
 function prototypesFor(abi: MpiAbi): LibraryTable<MpiFunctions>["prototypes"] {
   const handle = abi === "mpich" ? "int" : "uintptr_t";
   const data = `uintptr_t, int, ${handle}`;
@@ -143,6 +137,7 @@ function prototypesFor(abi: MpiAbi): LibraryTable<MpiFunctions>["prototypes"] {
     send: `int MPI_Isend(${data}, int, int, ${handle}, void *)`,
     receive: `int MPI_Irecv(${data}, int, int, ${handle}, void *)`,
     allGather: `int MPI_Iallgather(${data}, ${data}, ${handle}, void *)`,
+    allGatherUneven: `int MPI_Iallgatherv(${data}, uintptr_t, uintptr_t, uintptr_t, ${handle}, ${handle}, void *)`,
     probe: `int MPI_Iprobe(int, int, ${handle}, _Out_ int *, uintptr_t)`,
     test: "int MPI_Test(void *, _Out_ int *, uintptr_t)",
   };
@@ -171,7 +166,6 @@ export function loadMpi(files: readonly string[]): Mpi {
   unknown.require().libraryVersion(text, [0]);
   const version = readCString(text).split(/[\n,]/)[0].replace(/\s+/g, " ").trim();
   const { file } = unknown.status() as { file: string };
-  keepLoaded(file);
   const { abi, constants } = recognise(unknown, file, version);
   const library = new Library<MpiFunctions>({
     ...table,

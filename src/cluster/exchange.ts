@@ -1,0 +1,169 @@
+/**
+ * Moves array data between ranks, a window at a time: a count in MPI has 32 bits, a window is
+ * copied without a pause for the event loop, and GPU memory goes through the host.
+ */
+import { pace } from "../base/pacing.js";
+import type { ProgressOptions } from "../base/progress.js";
+import { MIB } from "../base/sizes.js";
+import type { DeviceBuffer } from "../device/buffer.js";
+import { windowsOfSpan, windowsOfView } from "../device/host/spans.js";
+import { Tally } from "../formats/hdf5/write/tally.js";
+import type { Call } from "./call.js";
+import { type Communicator, TAGS } from "./communicator.js";
+import { lengthOf, overlap, type Span } from "./split.js";
+import { waitUntil } from "./waiting.js";
+
+/** Bytes to or from another rank. Parcels between two ranks are paired in the order given. */
+export interface Parcel {
+  readonly peer: number;
+  readonly buffer: DeviceBuffer;
+}
+
+export interface Traffic {
+  readonly outgoing: readonly Parcel[];
+  readonly incoming: readonly Parcel[];
+}
+
+/** A buffer, and where it lies among the bytes of the whole array, for each rank. */
+export interface Distribution {
+  readonly buffer: DeviceBuffer;
+  readonly spans: readonly Span[];
+}
+
+const WINDOW_BYTES = 4 * MIB;
+/** Some transports move data only while both ends poll, and the other end is known to be at work. */
+const EAGER_MS = 20;
+
+/** Every rank must call this, even with no traffic. Progress counts the bytes received. */
+export async function exchange(
+  call: Call,
+  traffic: Traffic,
+  options: ProgressOptions = {},
+): Promise<void> {
+  options.signal?.throwIfAborted();
+  const { rank, size } = call.world;
+  // In step n every rank sends to the nth after it, so each finds its partner ready.
+  const outgoing = traffic.outgoing.toSorted((left, right) => ahead(left) - ahead(right));
+  const incoming = traffic.incoming.toSorted((left, right) => ahead(right) - ahead(left));
+  function ahead({ peer }: Parcel): number {
+    return (peer - rank + size) % size;
+  }
+  const courier = new Courier(outgoing, incoming, options);
+  await call.meet();
+  await call.world.talk((communicator) => courier.deliver(communicator));
+  if (courier.failure) throw courier.failure.error;
+}
+
+/** Gives each rank the bytes that it wants. The spans of `source` must not overlap. */
+export async function redistribute(
+  call: Call,
+  source: Distribution,
+  target: Distribution,
+  options: ProgressOptions,
+): Promise<void> {
+  const { rank } = call.world;
+  const tally = new Tally(target.buffer.byteLength, options);
+  const parcels = (own: Distribution, other: Distribution): Parcel[] =>
+    other.spans.flatMap((span, peer) => {
+      const common = overlap(own.spans[rank], span);
+      if (lengthOf(common) === 0) return [];
+      return [
+        { peer, buffer: own.buffer.view(common.start - own.spans[rank].start, lengthOf(common)) },
+      ];
+    });
+  const [from, to] = [parcels(source, target), parcels(target, source)];
+  const isOwn = ({ peer }: Parcel): boolean => peer === rank;
+  const kept = from.find(isOwn);
+  if (kept) await to.find(isOwn)?.buffer.copyFrom(kept.buffer, tally.share(kept.buffer.byteLength));
+  const [outgoing, incoming] = [from, to].map((all) => all.filter((parcel) => !isOwn(parcel)));
+  await exchange(call, { outgoing, incoming }, tally.share(totalLength(incoming)));
+}
+
+/**
+ * Sends and receives at the same time. A rank that has failed still goes through every window,
+ * with empty messages, because its partners are waiting for each.
+ */
+class Courier {
+  failure: { readonly error: unknown } | undefined;
+  readonly #outgoing: Lane;
+  readonly #incoming: Lane;
+  readonly #tally: Tally;
+
+  constructor(outgoing: readonly Parcel[], incoming: readonly Parcel[], options: ProgressOptions) {
+    this.#outgoing = laneFor(outgoing);
+    this.#incoming = laneFor(incoming);
+    this.#tally = new Tally(totalLength(incoming), options);
+  }
+
+  async deliver(communicator: Communicator): Promise<void> {
+    await Promise.all([this.#send(communicator), this.#receive(communicator)]);
+  }
+
+  async #send(communicator: Communicator): Promise<void> {
+    for (const { peer, buffer, bytes, isStaged } of windowsOf(this.#outgoing)) {
+      await this.#attempt(async () => {
+        if (isStaged) await buffer.device.backend.download(buffer.span, windowsOfView(bytes), {});
+      });
+      const message = this.failure ? bytes.subarray(0, 0) : bytes;
+      await waitUntil(communicator.send(message, peer, TAGS.data), EAGER_MS);
+    }
+  }
+
+  async #receive(communicator: Communicator): Promise<void> {
+    for (const { peer, buffer, bytes, isStaged } of windowsOf(this.#incoming)) {
+      await waitUntil(communicator.receive(bytes, peer, TAGS.data), EAGER_MS);
+      await this.#attempt(async () => {
+        if (isStaged) await buffer.upload(bytes);
+        this.#tally.count(bytes.length);
+      });
+    }
+  }
+
+  async #attempt(work: () => Promise<void>): Promise<void> {
+    try {
+      await pace(this.#tally.signal);
+      if (!this.failure) await work();
+    } catch (error) {
+      this.failure ??= { error };
+    }
+  }
+}
+
+/** The parcels of one direction, and the host memory through which those on a GPU pass. */
+interface Lane {
+  readonly parcels: readonly Parcel[];
+  readonly staging: Uint8Array;
+}
+
+interface Window extends Parcel {
+  /** What MPI reads or writes: the buffer itself, or a staged copy. */
+  readonly bytes: Uint8Array;
+  readonly isStaged: boolean;
+}
+
+function totalLength(parcels: readonly Parcel[]): number {
+  return parcels.reduce((sum, { buffer }) => sum + buffer.byteLength, 0);
+}
+
+function needsStaging(buffer: DeviceBuffer): boolean {
+  return buffer.device.kind !== "host";
+}
+
+function laneFor(parcels: readonly Parcel[]): Lane {
+  const staged = parcels.filter(({ buffer }) => needsStaging(buffer));
+  const longest = staged.reduce((most, { buffer }) => Math.max(most, buffer.byteLength), 0);
+  return { parcels, staging: new Uint8Array(Math.min(longest, WINDOW_BYTES)) };
+}
+
+function* windowsOf({ parcels, staging }: Lane): Generator<Window> {
+  for (const { peer, buffer: whole } of parcels) {
+    const isStaged = needsStaging(whole);
+    for (let offset = 0; offset < whole.byteLength; offset += WINDOW_BYTES) {
+      const length = Math.min(WINDOW_BYTES, whole.byteLength - offset);
+      const bytes = isStaged
+        ? staging.subarray(0, length)
+        : windowsOfSpan(whole.span)(offset, length);
+      yield { peer, buffer: whole.part(offset, length), bytes, isStaged };
+    }
+  }
+}

@@ -1,0 +1,170 @@
+/** Collective reads. Each rank opens the file for itself, and no data passes between ranks. */
+import type { NDArray } from "../../array/ndarray.js";
+import { type ResolvedSelection, resolveSelection, type Selection } from "../../array/selection.js";
+import { formatShape, type Shape, sameShape } from "../../array/shape.js";
+import { checkChoice, invalidArgument } from "../../base/arguments.js";
+import {
+  type Batch,
+  type BatchOptions,
+  batchesOf,
+  checkBatchShape,
+} from "../../formats/hdf5/batches/batches.js";
+import type { Dataset, ReadOptions } from "../../formats/hdf5/dataset.js";
+import type { Hdf5File } from "../../formats/hdf5/group.js";
+import { inContext } from "../../formats/hdf5/object.js";
+import type { OpenOptions } from "../../formats/hdf5/open-files.js";
+import { open } from "../../formats/hdf5/read.js";
+import type { Call } from "../call.js";
+import { collective } from "../runtime.js";
+import { getWorld } from "../session.js";
+import { adoptShard, checkSharded, ownRows, type ShardedArray } from "../sharded-array.js";
+import { lengthOf, shapeOfRows } from "../split.js";
+import { datasetTerms } from "./terms.js";
+
+export interface FromFileOptions extends OpenOptions, Omit<ReadOptions, "into"> {
+  /** An array of the result's shape and dtype, which is filled and given back. */
+  readonly into?: ShardedArray;
+}
+
+export interface FromFileBatchedOptions extends OpenOptions, BatchOptions {
+  /** Gives batch `i` to rank `i % size` alone, instead of every batch to every rank. */
+  readonly partition?: boolean;
+}
+
+interface Opened {
+  readonly file: Hdf5File;
+  readonly dataset: Dataset;
+  readonly selection: ResolvedSelection;
+}
+
+/** The meeting at the end of a loop, which ranks that have left it early do not come to. */
+const LOOP = { call: "fromFileBatched", isOptional: true } as const;
+
+/** These were the open file's to follow, or the call's. */
+const SETTLED = { route: undefined, direct: undefined, stream: undefined } as const;
+
+/** Reads a dataset, or a selection of it. Each rank reads only the rows that it will hold. */
+export function fromFile(
+  path: string,
+  name: string,
+  options: FromFileOptions = {},
+): Promise<ShardedArray> {
+  return collective("fromFile", options, (borrow) => {
+    const terms = datasetTerms(path, name);
+    const { into } = options;
+    const intoRows = into === undefined ? undefined : borrow(checkSharded("into", into).local);
+    const device = options.device ?? into?.device ?? options.stream?.device;
+    return async (call) => {
+      await call.agreeOn(terms);
+      const { file, dataset, selection } = await openDataset(call, path, name, options);
+      if (into && !sameShape(into.shape, selection.shape)) {
+        const [wanted, given] = [selection.shape, into.shape].map(formatShape);
+        throw invalidArgument(`into must have the shape ${wanted}, not ${given}`);
+      }
+      const local: NDArray = await call.stoppable(options.signal, (signal) =>
+        dataset.readRanges(ownPart(selection), {
+          ...options,
+          ...SETTLED,
+          device,
+          into: intoRows,
+          signal,
+        }),
+      );
+      const array = into ?? adoptShard(call, selection.shape, local);
+      await file.close();
+      return array;
+    };
+  });
+}
+
+/**
+ * Reads a dataset in batches, in row-major order. Ranks go at their own pace, and meet again at the
+ * end of the loop, unless they leave it early. A failure on one ends the loop on all.
+ */
+export async function* fromFileBatched(
+  path: string,
+  name: string,
+  batchShape: Shape,
+  options: FromFileBatchedOptions = {},
+): AsyncGenerator<Batch, void> {
+  const { file, dataset } = await beginBatches(path, name, batchShape, options);
+  const world = getWorld();
+  const isOurs = (index: number): boolean =>
+    !options.partition || index % world.size === world.rank;
+  const batches = batchesOf(dataset, batchShape, { ...options, ...SETTLED }, isOurs);
+  try {
+    for (;;) {
+      const next = await batches.next().catch(failLoop);
+      if (next.done || world.isAskedToStop()) await collective(LOOP, {}, () => () => undefined);
+      if (next.done) return;
+      yield next.value;
+    }
+  } finally {
+    await batches.return();
+    await file.close();
+  }
+}
+
+function beginBatches(
+  path: string,
+  name: string,
+  batchShape: Shape,
+  options: FromFileBatchedOptions,
+): Promise<Opened> {
+  return collective(LOOP.call, { signal: options?.signal }, () => {
+    const terms = datasetTerms(path, name);
+    const partition = checkChoice("partition", options.partition ?? false, [true, false]);
+    return async (call) => {
+      await call.agreeOn({ ...terms, "partition options": partition });
+      const opened = await openDataset(call, path, name, options);
+      const checked = await inContext(opened.dataset.location, opened.dataset.path, async () =>
+        checkBatchShape(batchShape, opened.selection.shape),
+      );
+      await call.agreeOn({ "batch shapes": checked });
+      return opened;
+    };
+  });
+}
+
+/** Makes a failure on this rank everybody's: the others notice it before their next batch. */
+function failLoop(error: unknown): Promise<never> {
+  return collective(
+    LOOP,
+    {},
+    () => (call) => call.stoppable(undefined, () => Promise.reject(error)),
+  );
+}
+
+/** Opens the dataset on every rank, and makes sure that all see the same. */
+async function openDataset(
+  call: Call,
+  path: string,
+  name: string,
+  options: OpenOptions & { readonly select?: Selection },
+): Promise<Opened> {
+  const file = await open(path, options);
+  call.onFailure(() => file.close());
+  const dataset = await file.dataset(name);
+  const selection = await inContext(dataset.location, dataset.path, async () =>
+    resolveSelection(options.select, dataset.numericFacts().shape),
+  );
+  const { shape, dtype } = dataset;
+  await call.agreeOn({ "datasets under one name": { shape, dtype }, selections: selection });
+  return { file, dataset, selection };
+}
+
+/** The part of a selection that is this rank's rows of the result. */
+function ownPart({ ranges, shape }: ResolvedSelection): ResolvedSelection {
+  if (shape.length === 0) return { ranges, shape };
+  const rows = ownRows(shape);
+  // Axes that an integer picked come before the result's first, and have one index each.
+  const axis = ranges.findIndex((range) => range.count === shape[0]);
+  const { start, step } = ranges[axis];
+  const count = lengthOf(rows);
+  const range = {
+    start: count === 0 ? 0 : start + rows.start * step,
+    count,
+    step: count > 1 ? step : 1,
+  };
+  return { ranges: ranges.with(axis, range), shape: shapeOfRows(shape, rows) };
+}

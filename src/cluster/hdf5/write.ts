@@ -1,0 +1,156 @@
+/**
+ * Collective writes. Rank 0 owns the draft of the file and all its metadata, as a lone writer would.
+ * Every rank writes its own rows, and rank 0 commits once all have succeeded.
+ */
+import type { NDArray } from "../../array/ndarray.js";
+import { systemCodeOf, withContext } from "../../base/errors.js";
+import type { ProgressOptions } from "../../base/progress.js";
+import { writePlan } from "../../engine/run.js";
+import { prepareAttributes } from "../../formats/hdf5/write/attributes.js";
+import { blockSteps } from "../../formats/hdf5/write/block-steps.js";
+import { prepareWrite, writeDataset } from "../../formats/hdf5/write/dataset-write.js";
+import { Draft } from "../../formats/hdf5/write/draft.js";
+import type { DeclaredDataset } from "../../formats/hdf5/write/file-builder.js";
+import { checkFlag, type Layout, withRowCount } from "../../formats/hdf5/write/layout.js";
+import { checkObjectPath, describeWrite } from "../../formats/hdf5/write/names.js";
+import { splitRows, writeParts } from "../../formats/hdf5/write/parts.js";
+import type { ToFileOptions } from "../../formats/hdf5/write/to-file.js";
+import { Storage } from "../../io/storage.js";
+import { type Call, LEADER } from "../call.js";
+import { collective } from "../runtime.js";
+import { checkSharded, ownRows, type ShardedArray, viewRows } from "../sharded-array.js";
+import { lengthOf, rowsByRank, shareOf } from "../split.js";
+import { blockOfRows, writeChunks } from "./chunks.js";
+import { datasetTerms } from "./terms.js";
+
+interface SharedWrite extends ProgressOptions {
+  readonly name: string;
+  readonly layout: Layout;
+  /** This rank's rows. */
+  readonly local: NDArray;
+  readonly durable: boolean;
+  /** Only rank 0 has it. */
+  readonly draft: Draft | undefined;
+}
+
+/** Writes `array` as the dataset `name` of a new file, which replaces `path` atomically. */
+export function toFile(
+  array: ShardedArray,
+  path: string,
+  name: string,
+  options: ToFileOptions = {},
+): Promise<void> {
+  const inContext = (error: unknown): unknown => withContext(describeWrite(path, name), error);
+  return collective("toFile", options, (borrow) => {
+    try {
+      const local = borrow(checkSharded("the array", array).local);
+      const work = prepareToFile({ shape: array.shape, local }, path, name, options);
+      return (call) => call.explainedBy(inContext, () => work(call));
+    } catch (error) {
+      throw inContext(error);
+    }
+  });
+}
+
+function prepareToFile(
+  { shape, local }: Pick<ShardedArray, "shape" | "local">,
+  path: string,
+  name: string,
+  options: ToFileOptions,
+): (call: Call) => Promise<void> {
+  checkObjectPath(name);
+  const { dtype } = local;
+  const { signal, onProgress, parts } = options;
+  const whole = prepareWrite({ memory: local.buffer, shape, dtype }, options);
+  const { layout } = whole;
+  const overwrite = checkFlag("overwrite", options.overwrite, false);
+  const durable = checkFlag("durable", options.durable, true);
+  const preparing = prepareAttributes(options.attrs);
+  const storage = { chunks: layout.chunks, filters: layout.filters, parts, overwrite, durable };
+  const terms = { ...datasetTerms(path, name), shapes: shape, dtypes: dtype, options: storage };
+
+  return async (call) => {
+    const attributes = await preparing;
+    await call.agreeOn(terms);
+    let draft: Draft | undefined;
+    call.onFailure(() => draft?.discard());
+    await call.onLeader(async () => {
+      draft = await Draft.begin(path, { overwrite, durable }, name);
+      draft.file.checkAttributes(name, attributes);
+    });
+    const write = { name, layout, local, durable, draft, signal, onProgress };
+    if (call.world.size === 1) await writeDataset(draft as Draft, name, whole, write);
+    else if (whole.rowCounts) await writeAsParts(call, write, Number(parts));
+    else await writeAsOneFile(call, write);
+    signal?.throwIfAborted();
+    await call.meet();
+    await call.onLeader(async () => {
+      await draft?.file.setAttributes(name, attributes);
+      await draft?.commit(signal);
+    });
+  };
+}
+
+async function writeAsParts(call: Call, write: SharedWrite, partCount: number): Promise<void> {
+  const { name, layout, local, draft, durable, onProgress } = write;
+  const rowCounts = rowsOfParts(layout, partCount, call.world.size);
+  const parts = await call.onLeader(() => (draft as Draft).declareParts(name, layout, rowCounts));
+  const rows = ownRows(layout.shape);
+  const own = parts
+    .filter(({ rowOffset }) => rowOffset >= rows.start && rowOffset < rows.end)
+    .map((part) => {
+      const { buffer } = viewRows(local, part.rowOffset - rows.start, part.layout.shape[0]);
+      return { part, memory: buffer };
+    });
+  if (own.length === 0) return;
+  await call.stoppable(write.signal, (signal) => writeParts(own, { durable, signal, onProgress }));
+}
+
+/** Deals the parts out to the ranks that have rows. Each gets one at least, and writes it alone. */
+function rowsOfParts(layout: Layout, partCount: number, size: number): number[] {
+  const shards = rowsByRank(layout.shape, size)
+    .map(lengthOf)
+    .filter((count) => count > 0);
+  return shards.flatMap((rowCount, rank) => {
+    const share = lengthOf(shareOf(partCount, rank, shards.length));
+    return splitRows(withRowCount(layout, rowCount), Math.max(1, share));
+  });
+}
+
+async function writeAsOneFile(call: Call, write: SharedWrite): Promise<void> {
+  const { name, layout, local, signal, onProgress } = write;
+  let dataset: DeclaredDataset | undefined;
+  const { path, position } = await call.onLeader(async () => {
+    const { file, temporaryPath } = write.draft as Draft;
+    dataset = await file.declare(name, layout);
+    return { path: temporaryPath, position: layout.chunks ? file.startData() : dataset.position };
+  });
+  const file = await openShared(path);
+  call.onFailure(() => file.close());
+  if (layout.chunks) {
+    const chunks = await writeChunks(call, { layout, local, file, position, signal, onProgress });
+    if (dataset) await write.draft?.file.addChunks(dataset, chunks);
+  } else if (layout.shape.length > 0 || call.world.rank === LEADER) {
+    const steps = blockSteps(
+      layout,
+      file,
+      position,
+      blockOfRows(local, ownRows(layout.shape).start),
+    );
+    await call.stoppable(signal, (stop) =>
+      writePlan(steps, { totalBytes: local.byteLength, signal: stop, onProgress }),
+    );
+  }
+  // On a network file system, rank 0's sync covers only what its own machine has written.
+  if (write.durable) await file.sync();
+  await file.close();
+}
+
+async function openShared(path: string): Promise<Storage> {
+  try {
+    return await Storage.open(path, "r+");
+  } catch (error) {
+    if (systemCodeOf(error) !== "NOT_FOUND") throw error;
+    throw withContext("the folder does not seem to be shared with rank 0", error);
+  }
+}

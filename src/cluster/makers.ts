@@ -1,0 +1,161 @@
+/** The ways to make a sharded array, and to compare two. Each rank works on its own rows only. */
+import { checkDType, DTYPES, type DType, type TypedArray } from "../array/dtype.js";
+import { encodeElement, type Scalar } from "../array/elements.js";
+import { arrayEqual as localEqual } from "../array/equal.js";
+import {
+  type ArrayOptions,
+  checkRange,
+  checkValues,
+  type DTypeOf,
+  naturalDType,
+  type RangeOptions,
+} from "../array/makers.js";
+import { checkArray, type NDArray } from "../array/ndarray.js";
+import { byteLengthOf, checkShape, type Shape, sameShape } from "../array/shape.js";
+import { invalidArgument } from "../base/arguments.js";
+import type { DeviceBuffer } from "../device/buffer.js";
+import { windowsOfView } from "../device/host/spans.js";
+import type { OperationOptions } from "../device/operation.js";
+import { getDevice } from "../device/registry.js";
+import type { Terms } from "./call.js";
+import { collective } from "./runtime.js";
+import { writeSequenceFrom } from "./sequence.js";
+import {
+  buildShard,
+  checkSharded,
+  ownRows,
+  progressOf,
+  type ShardedArray,
+  spread,
+} from "./sharded-array.js";
+import { bytesOfRows, consecutiveSpans, type Span } from "./split.js";
+
+interface Recipe {
+  readonly shape: Shape;
+  readonly terms?: Terms;
+  /** Fills a buffer that is not empty with these rows. */
+  write?(buffer: DeviceBuffer, rows: Span): Promise<void>;
+}
+
+function make<Type extends DType>(
+  name: string,
+  options: ArrayOptions<Type>,
+  defaultDType: DType,
+  prepare: (dtype: DType) => Recipe,
+): Promise<ShardedArray<Type>> {
+  return collective(name, options, () => {
+    const dtype = checkDType(options.dtype ?? defaultDType) as Type;
+    const { shape, terms, write } = prepare(dtype);
+    byteLengthOf(shape, DTYPES[dtype].size);
+    return async (call) => {
+      await call.agreeOn({ shapes: shape, dtypes: dtype, ...terms });
+      const device = await getDevice(options.device ?? options.stream?.device);
+      return buildShard(call, { shape, dtype, device }, async (buffer) => {
+        if (buffer.byteLength > 0) await write?.(buffer, ownRows(shape));
+      });
+    };
+  });
+}
+
+function filled(shape: Shape, pattern: Uint8Array, options: OperationOptions): Recipe {
+  return {
+    shape: checkShape(shape),
+    terms: { "values, in bytes": [...pattern] },
+    write: (buffer) => buffer.device.backend.fill(buffer.span, pattern, options),
+  };
+}
+
+/** An array of undefined content. */
+export function empty<Type extends DType = "float64">(
+  shape: Shape,
+  options: ArrayOptions<Type> = {},
+): Promise<ShardedArray<Type>> {
+  return make("empty", options, "float64", () => ({ shape: checkShape(shape) }));
+}
+
+export function zeros<Type extends DType = "float64">(
+  shape: Shape,
+  options: ArrayOptions<Type> = {},
+): Promise<ShardedArray<Type>> {
+  return make("zeros", options, "float64", () => filled(shape, Uint8Array.of(0), options));
+}
+
+export function full<Type extends DType = "float64">(
+  shape: Shape,
+  value: Scalar,
+  options: ArrayOptions<Type> = {},
+): Promise<ShardedArray<Type>> {
+  return make("full", options, "float64", (dtype) =>
+    filled(shape, encodeElement(dtype, value), options),
+  );
+}
+
+/** The values from `start` up to, but without, `stop`. */
+export function arange<Type extends DType = "int64">(
+  stop: number,
+  options: RangeOptions<Type> = {},
+): Promise<ShardedArray<Type>> {
+  return make("arange", options, "int64", (dtype) => {
+    const { length, start, step } = checkRange(stop, options, dtype);
+    return {
+      shape: [length],
+      terms: { starts: start, steps: step },
+      write: (buffer, rows) =>
+        writeSequenceFrom(rows.start, buffer, dtype, { start, step }, options),
+    };
+  });
+}
+
+/** Every rank passes all the values, and keeps a copy of its rows. */
+export function fromTypedArray<Values extends TypedArray, Type extends DType = DTypeOf<Values>>(
+  values: Values,
+  shape?: Shape,
+  options: ArrayOptions<Type> = {},
+): Promise<ShardedArray<Type>> {
+  return make("fromTypedArray", options, naturalDType(values) ?? "uint8", (dtype) => {
+    const checked = checkValues(values, shape, dtype);
+    const windows = windowsOfView(values);
+    const write: Recipe["write"] = (buffer, rows) => {
+      const { start } = bytesOfRows(checked, DTYPES[dtype].size, rows);
+      const ownWindows = (offset: number, length: number) => windows(start + offset, length);
+      return buffer.device.backend.upload(buffer.span, ownWindows, options);
+    };
+    return { shape: checked, write };
+  });
+}
+
+/** A copy of the rows of every rank, in rank order. Ranks may bring any number of rows, or none. */
+export function fromLocal<Type extends DType>(
+  rows: NDArray<Type>,
+  options: OperationOptions = {},
+): Promise<ShardedArray<Type>> {
+  return collective("fromLocal", options, (borrow) => {
+    const { buffer, shape, dtype } = borrow(checkArray("rows", rows));
+    if (shape.length === 0) throw invalidArgument("a scalar has no rows; reshape it to [1]");
+    return async (call) => {
+      await call.agreeOn({ "shapes of a row": shape.slice(1), dtypes: dtype });
+      const brought = consecutiveSpans(await call.share(shape[0]));
+      const spans = brought.map((each) => bytesOfRows(shape, DTYPES[dtype].size, each));
+      const rowCount = brought[brought.length - 1].end;
+      return spread(call, { buffer, spans }, shape.with(0, rowCount), dtype, options);
+    };
+  });
+}
+
+/** Compares by value, as NumPy does. Every rank gets the same answer. */
+export function arrayEqual(
+  left: ShardedArray,
+  right: ShardedArray,
+  options: OperationOptions = {},
+): Promise<boolean> {
+  return collective("arrayEqual", options, (borrow) => {
+    const leftRows = borrow(checkSharded("the first argument", left).local);
+    const rightRows = borrow(checkSharded("the second argument", right).local);
+    return async (call) => {
+      await call.agreeOn({ shapes: [left.shape, right.shape], dtypes: [left.dtype, right.dtype] });
+      if (!sameShape(left.shape, right.shape)) return false;
+      const answers = await call.share(await localEqual(leftRows, rightRows, progressOf(options)));
+      return answers.every((isEqual) => isEqual);
+    };
+  });
+}

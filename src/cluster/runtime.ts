@@ -1,0 +1,108 @@
+/** What a program knows of its job, and the way into every collective call. */
+import type { DType } from "../array/dtype.js";
+import { NDArray } from "../array/ndarray.js";
+import { MillraceError } from "../base/errors.js";
+import { gpusPerRank, localPlacement } from "../base/placement.js";
+import type { Device } from "../device/device.js";
+import { type OperationOptions, pendingWork, runOperation } from "../device/operation.js";
+import { getDevice } from "../device/registry.js";
+import type { Call, Heading } from "./call.js";
+import { inTurn, runCall } from "./session.js";
+
+export interface Runtime {
+  /** This process's number in the job, from 0. */
+  readonly rank: number;
+  readonly size: number;
+  /** This process's number among the ranks of its machine. */
+  readonly localRank: number;
+  /** Where arrays go by default: this rank's GPU, else the host. */
+  readonly device: Device;
+  /** Resolves when all the work that any rank began before its own `fence()` has finished. */
+  fence(): Promise<void>;
+}
+
+let runtime: Promise<Runtime> | undefined;
+
+/** Joins the job. Without a launcher the job is this process alone, and MPI is not loaded. */
+export function getRuntime(): Promise<Runtime> {
+  runtime ??= inTurn(() => runCall({ call: "getRuntime" }, createRuntime));
+  return runtime;
+}
+
+async function createRuntime({ world }: Call): Promise<Runtime> {
+  const device = await getDevice();
+  if (gpusPerRank() && device.kind === "host") {
+    const message = "the job asks for GPUs (--gpus), but this rank has none; see millrace doctor";
+    throw new MillraceError("DEVICE", message);
+  }
+  const localRank = world.size > 1 ? localPlacement().localRank : 0;
+  return Object.freeze({ rank: world.rank, size: world.size, localRank, device, fence });
+}
+
+function fence(): Promise<void> {
+  return collective("fence", {}, () => {
+    const earlier = pendingWork();
+    return () => earlier;
+  });
+}
+
+/** Gives a handle on an array that lasts until the call ends, even if the array is disposed. */
+export type Borrow = <Type extends DType>(array: NDArray<Type>) => NDArray<Type>;
+
+/**
+ * Queues a call that every rank makes. `prepare` runs at once: it checks the arguments and gives
+ * the body. What it throws fails the call in its turn, so that the other ranks learn of it.
+ */
+export function collective<Result>(
+  heading: string | Heading,
+  options: OperationOptions,
+  prepare: (borrow: Borrow) => (call: Call) => Result | Promise<Result>,
+): Promise<Result> {
+  const full = typeof heading === "string" ? { call: heading } : heading;
+  return enqueue(options, prepare, (body) => runCall(full, async (call) => (await body())(call)));
+}
+
+/** Queues work that involves no other rank, but must keep its place among the collective calls. */
+export function inOrder(
+  options: OperationOptions,
+  prepare: (borrow: Borrow) => () => Promise<void>,
+): Promise<void> {
+  return enqueue(options, prepare, async (body) => (await body())());
+}
+
+/** Takes a place in the queue of calls and on the stream, both at once, so neither order changes. */
+function enqueue<Body, Result>(
+  options: OperationOptions,
+  prepare: (borrow: Borrow) => Body,
+  run: (body: () => Promise<Body>) => Promise<Result>,
+): Promise<Result> {
+  const borrowed: NDArray[] = [];
+  const borrow: Borrow = (array) => {
+    const handle = new NDArray(array.buffer.alias(), array.shape, array.dtype);
+    borrowed.push(handle);
+    return handle;
+  };
+  const prepared = (async () => prepare(borrow))();
+  const started = getRuntime();
+  started.catch(() => undefined);
+  const body = async (): Promise<Body> => {
+    const [work] = await ready;
+    options.signal?.throwIfAborted();
+    return work;
+  };
+  const result: Promise<Result> = inTurn(() => started.then(() => run(body))).finally(() => {
+    for (const array of borrowed) array.dispose();
+  });
+  const streamTurn = new Promise<void>((begin, skip) => {
+    const occupyStream = (): Promise<unknown> => {
+      begin();
+      return result;
+    };
+    runOperation({ stream: options?.stream }, () => occupyStream).catch(skip);
+  });
+  const ready = Promise.all([prepared, streamTurn]);
+  ready.catch(() => undefined);
+
+  // A failure that nobody handles is reported, except on a stream, whose `synchronize` reports it.
+  return options?.stream ? result : result.then();
+}

@@ -1,0 +1,202 @@
+/** An array whose rows are spread over the ranks. */
+import { DTYPES, type DType } from "../array/dtype.js";
+import { buildArray, checkArray, checkBlock, NDArray } from "../array/ndarray.js";
+import { byteLengthOf, resolveReshape, type Shape } from "../array/shape.js";
+import { describeValue, invalidArgument } from "../base/arguments.js";
+import type { ProgressOptions } from "../base/progress.js";
+import type { DeviceBuffer } from "../device/buffer.js";
+import type { Device } from "../device/device.js";
+import type { OperationOptions } from "../device/operation.js";
+import { type DeviceLike, getDevice } from "../device/registry.js";
+import type { Call } from "./call.js";
+import { type Distribution, redistribute } from "./exchange.js";
+import { type Borrow, collective, inOrder } from "./runtime.js";
+import { getWorld } from "./session.js";
+import {
+  bytesOfRows,
+  lengthOf,
+  overlap,
+  rowsByRank,
+  type Span,
+  shapeOfRows,
+  shareOf,
+} from "./split.js";
+
+export interface GatherOptions extends OperationOptions {
+  /** The default is the device of this rank's rows. */
+  readonly device?: DeviceLike;
+}
+
+export class ShardedArray<Type extends DType = DType> {
+  /** Of the whole array. */
+  readonly shape: Shape;
+  /** This rank's rows, of which there may be none. Of a scalar, every rank has a copy. */
+  readonly local: NDArray<Type>;
+  /** The index of the first row of `local` in the whole array. */
+  readonly rowOffset: number;
+
+  /** @internal `local` must be this rank's share of `shape`. */
+  constructor(shape: Shape, local: NDArray<Type>) {
+    this.shape = Object.freeze([...shape]);
+    this.local = local;
+    this.rowOffset = ownRows(shape).start;
+  }
+
+  get dtype(): Type {
+    return this.local.dtype;
+  }
+
+  get device(): Device {
+    return this.local.device;
+  }
+
+  /** Of the whole array. */
+  get byteLength(): number {
+    return byteLengthOf(this.shape, DTYPES[this.dtype].size);
+  }
+
+  /**
+   * The same elements under another shape, one of whose sizes may be -1. It shares memory with this
+   * array unless elements have to move between ranks. Each of the two is disposed on its own.
+   */
+  reshape(shape: Shape, options: OperationOptions = {}): Promise<ShardedArray<Type>> {
+    return collective("reshape", options, (borrow) => {
+      const source = this.#distribution(borrow);
+      const newShape = resolveReshape(this.shape, shape);
+      return async (call) => {
+        await call.agreeOn({ shapes: this.shape, dtypes: this.dtype, "new shapes": newShape });
+        const [before, after] = [this.shape, newShape].map((each) => heldSpans(each, this.dtype));
+        const isInPlace = after.every((span, rank) => lengthOf(span) === lengthOf(before[rank]));
+        if (!isInPlace) return spread(call, source, newShape, this.dtype, options);
+        const localShape = shapeOfRows(newShape, ownRows(newShape));
+        const local = new NDArray(source.buffer.alias(), localShape, this.dtype);
+        return adoptShard(call, newShape, local);
+      };
+    });
+  }
+
+  /** Writes the part of a block that falls in this rank's rows. It waits for no other rank. */
+  set(offsets: readonly number[], block: NDArray, options: OperationOptions = {}): Promise<void> {
+    return inOrder(options, (borrow) => {
+      const local: NDArray = borrow(this.local);
+      const source = borrow(checkArray("the block", block));
+      const starts = checkBlock(this, offsets, source);
+      if (starts.length === 0) return () => local.set(starts, source, progressOf(options));
+      const blockRows = { start: starts[0], end: starts[0] + source.shape[0] };
+      const kept = overlap(blockRows, ownRows(this.shape));
+      return async () => {
+        if (lengthOf(kept) === 0) return;
+        const part = viewRows(source, kept.start - blockRows.start, lengthOf(kept));
+        await local.set(starts.with(0, kept.start - this.rowOffset), part, progressOf(options));
+      };
+    });
+  }
+
+  /** A copy of the whole array, on every rank. */
+  gather(options: GatherOptions = {}): Promise<NDArray<Type>> {
+    return collective("gather", options, (borrow) => {
+      const source = this.#distribution(borrow);
+      return async (call) => {
+        await call.agreeOn({ shapes: this.shape, dtypes: this.dtype });
+        const spans = source.spans.map(() => ({ start: 0, end: this.byteLength }));
+        const device = await getDevice(options.device ?? this.device);
+        const whole = await buildArray(device, this.shape, this.dtype, (buffer) =>
+          redistribute(call, source, { buffer, spans }, options),
+        );
+        call.onFailure(() => whole.dispose());
+        return whole;
+      };
+    });
+  }
+
+  /** Frees this rank's rows once no call uses them. It waits for no other rank. */
+  dispose(): void {
+    this.local.dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  #distribution(borrow: Borrow): Distribution {
+    const { size } = DTYPES[this.dtype];
+    const spans = rowsByRank(this.shape, getWorld().size).map((rows) =>
+      bytesOfRows(this.shape, size, rows),
+    );
+    return { buffer: borrow(this.local).buffer, spans };
+  }
+}
+
+export function checkSharded<Type extends DType>(
+  name: string,
+  value: ShardedArray<Type>,
+): ShardedArray<Type> {
+  if (value instanceof ShardedArray) return value;
+  const given =
+    (value as unknown) instanceof NDArray ? "an NDArray (see fromLocal)" : describeValue(value);
+  throw invalidArgument(`${name} must be a ShardedArray, not ${given}`);
+}
+
+/** The rows of an array of this shape that this rank holds. */
+export function ownRows(shape: Shape): Span {
+  const { rank, size } = getWorld();
+  return shape.length === 0 ? { start: 0, end: 1 } : shareOf(shape[0], rank, size);
+}
+
+/** Some rows of an array, without a copy. */
+export function viewRows<Type extends DType>(
+  array: NDArray<Type>,
+  start: number,
+  count: number,
+): NDArray<Type> {
+  const rows = { start, end: start + count };
+  const bytes = bytesOfRows(array.shape, DTYPES[array.dtype].size, rows);
+  const buffer = array.buffer.view(bytes.start, lengthOf(bytes));
+  return new NDArray(buffer, shapeOfRows(array.shape, rows), array.dtype);
+}
+
+/** Makes the result of a call, which is freed if the call fails on another rank. */
+export function adoptShard<Type extends DType>(
+  call: Call,
+  shape: Shape,
+  local: NDArray<Type>,
+): ShardedArray<Type> {
+  call.onFailure(() => local.dispose());
+  return new ShardedArray(shape, local);
+}
+
+/** Allocates this rank's rows of a new array, and has `write` fill them. */
+export async function buildShard<Type extends DType>(
+  call: Call,
+  { shape, dtype, device }: { shape: Shape; dtype: Type; device: Device },
+  write: (buffer: DeviceBuffer) => Promise<unknown>,
+): Promise<ShardedArray<Type>> {
+  const localShape = shapeOfRows(shape, ownRows(shape));
+  return adoptShard(call, shape, await buildArray(device, localShape, dtype, write));
+}
+
+/** A new array of bytes that lie on the ranks in any other way. */
+export function spread<Type extends DType>(
+  call: Call,
+  source: Distribution,
+  shape: Shape,
+  dtype: Type,
+  options: ProgressOptions,
+): Promise<ShardedArray<Type>> {
+  return buildShard(call, { shape, dtype, device: source.buffer.device }, (buffer) =>
+    redistribute(call, source, { buffer, spans: heldSpans(shape, dtype) }, options),
+  );
+}
+
+/** The options to pass on from a call that already has its turn on the stream. */
+export function progressOf({ signal, onProgress }: ProgressOptions): ProgressOptions {
+  return { signal, onProgress };
+}
+
+/** The bytes that each rank holds. Unlike `rowsByRank`, it counts every copy of a scalar. */
+function heldSpans(shape: Shape, dtype: DType): Span[] {
+  const all = rowsByRank(shape, getWorld().size);
+  return all.map((rows) =>
+    bytesOfRows(shape, DTYPES[dtype].size, shape.length > 0 ? rows : all[0]),
+  );
+}

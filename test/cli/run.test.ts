@@ -1,0 +1,145 @@
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { allMpis, recordsIn, systemMpis } from "../cluster/jobs.js";
+import { projectRoot, temporaryFolder } from "../support/files.js";
+import { commandPath, runCommand, start } from "../support/processes.js";
+
+const folder = temporaryFolder();
+const script = join(folder, "my script.mjs");
+writeFileSync(
+  script,
+  `import { availableParallelism } from "node:os";
+   import { getRuntime } from "${pathToFileURL(join(projectRoot, "dist/src/cluster/index.js"))}";
+   const { rank, size, device, fence } = await getRuntime();
+   const [cores, threads, words] = [availableParallelism(), process.env.MILLRACE_THREADS, process.argv.slice(2)];
+   console.log(JSON.stringify({ size, device: device.kind, cores, threads, words }));
+   await fence();
+   if (words[0] === "wait") setInterval(() => {}, 1000);
+   if (words[0] === "fail" && rank === size - 1) process.exit(5);`,
+);
+
+/** A folder with an `mpirun` that only states its version. */
+function launcherSaying(version) {
+  const bin = temporaryFolder();
+  writeFileSync(join(bin, "mpirun"), `#!/bin/sh\necho "${version}"\n`, { mode: 0o755 });
+  return { PATH: bin };
+}
+
+async function dryRun(flags, env) {
+  const { status, stdout, stderr } = await runCommand(
+    ["run", "--dry-run", ...flags, script, "--it's"],
+    { env },
+  );
+  assert.equal(status, 0, stderr);
+  return stdout;
+}
+
+const SIX_RANKS = ["--nodes", "2", "--ranks-per-node", "3", "--cpus", "4", "--gpus", "1"];
+
+test("--dry-run prints the flags of each launcher", async () => {
+  const variables = { MILLRACE_DEVICE: "cuda", CUDA_VISIBLE_DEVICES: "3" };
+  const openMpi = await dryRun(SIX_RANKS, {
+    ...launcherSaying("mpirun (Open MPI) 5.0.1"),
+    ...variables,
+  });
+  assert.match(openMpi, /^mpirun -n 6 --map-by ppr:3:node\S* --bind-to none /);
+  assert.match(
+    openMpi,
+    /-x MILLRACE_DEVICE .*-x PATH .*-x MILLRACE_THREADS=4 -x MILLRACE_GPUS_PER_RANK=1 /,
+  );
+  assert.doesNotMatch(openMpi, /VISIBLE/);
+
+  const hydra = await dryRun(
+    [...SIX_RANKS, "--launcher-extra=-f", "--launcher-extra", "hosts"],
+    launcherSaying("HYDRA build details:"),
+  );
+  assert.match(hydra, /^mpirun -n 6 -ppn 3 --bind-to none -genv MILLRACE_THREADS 4 .* -f hosts /);
+
+  const slurm = await dryRun([...SIX_RANKS, "--launcher", "srun"]);
+  assert.match(
+    slurm,
+    /^srun --nodes=2 --ntasks=6 --ntasks-per-node=3 --cpus-per-task=4 --gpus-per-task=1 --cpu-bind=none --kill-on-bad-exit=1 /,
+  );
+});
+
+test("a shell can run what --dry-run prints", async () => {
+  const { stdout } = spawnSync("sh", ["-c", await dryRun(["--cpus", "3"])], { encoding: "utf8" });
+  const [{ threads, words }] = recordsIn(stdout);
+  assert.deepEqual([threads, words], ["3", ["--it's"]]);
+});
+
+test("one rank needs no launcher, and its status is passed on", async () => {
+  const env = { PATH: folder };
+  const { status, stdout } = await runCommand(["run", "--gpus", "0", script, "fail"], { env });
+  assert.deepEqual([status, recordsIn(stdout)[0].size], [5, 1]);
+});
+
+test("--gpus is an error on a rank that has none", async () => {
+  const env = { MILLRACE_DEVICE: "host" };
+  const { status, stderr } = await runCommand(["run", "--gpus", "1", script], { env });
+  assert.equal(status, 1);
+  assert.match(stderr, /asks for GPUs/);
+});
+
+test("mistakes get a message and no stack trace", async () => {
+  const twoRanks = ["--ranks-per-node", "2", script];
+  for (const [parameters, env, expectedStatus, message] of [
+    [["--nodes", "0", script], {}, 2, /at least 1/],
+    [["--launcher", "dask", script], {}, 2, /mpirun or srun/],
+    [[join(folder, "missing.js")], {}, 1, /cannot run .*missing\.js/],
+    [twoRanks, { PATH: folder }, 1, /install Open MPI or MPICH/],
+    [twoRanks, launcherSaying("Other MPI 1.0"), 1, /neither Open MPI nor MPICH/],
+  ]) {
+    const { status, stderr } = await runCommand(["run", ...parameters], { env });
+    assert.equal(status, expectedStatus, stderr);
+    assert.match(stderr, message);
+    assert.doesNotMatch(stderr, /\n\s+at /);
+  }
+});
+
+for (const mpi of allMpis) {
+  const command = ["run", "--launcher", mpi.program, "--ranks-per-node", "3"];
+  const options = { env: mpi.env, killSignal: "SIGTERM" };
+
+  test(`starts ranks that are not pinned, ${mpi.name}`, { skip: mpi.skip }, async () => {
+    const flags = ["--cpus", "2", "--gpus", "0"];
+    const { status, stdout, stderr } = await runCommand(
+      [...command, ...flags, script, "--nodes", "a b"],
+      options,
+    );
+    assert.equal(status, 0, stderr);
+    const record = {
+      size: 3,
+      device: "host",
+      cores: availableParallelism(),
+      threads: "2",
+      words: ["--nodes", "a b"],
+    };
+    assert.deepEqual(recordsIn(stdout), [record, record, record]);
+  });
+
+  if (!systemMpis.includes(mpi)) continue;
+
+  test(`passes on a rank's status, ${mpi.name}`, { skip: mpi.skip }, async () => {
+    const { status, stderr } = await runCommand([...command, script, "fail"], options);
+    assert.equal(status, 5, stderr);
+  });
+
+  test(`a signal stops the job, ${mpi.name}`, { skip: mpi.skip }, async () => {
+    const { child, finished } = start(
+      process.execPath,
+      [commandPath, ...command, script, "wait"],
+      options,
+    );
+    await once(child.stdout, "data");
+    child.kill("SIGTERM");
+    const { status, signal } = await finished;
+    assert.ok(status > 0, `ended with ${status ?? signal}`);
+  });
+}

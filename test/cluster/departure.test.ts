@@ -1,0 +1,93 @@
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { allMpis, runSource, systemMpis } from "./jobs.js";
+
+const START = `
+  import { setTimeout } from "node:timers/promises";
+  import { getRuntime } from "millrace/cluster";
+  const { rank, fence } = await getRuntime();`;
+const EARLY_START = `
+  import { getRuntime } from "millrace/cluster";
+  const rank = Number(process.env.OMPI_COMM_WORLD_RANK ?? process.env.PMI_RANK);`;
+
+const FAILURES = [
+  {
+    name: "throws",
+    source: `${START} if (rank === 1) throw new Error("out of " + "cheese"); await fence();`,
+    messages: [/rank 1 threw: out of cheese/],
+    status: 1,
+    everyMpi: true,
+  },
+  {
+    name: "exits with a status",
+    source: `${START} if (rank === 1) process.exit(6); await fence();`,
+    messages: [/fence cannot finish, because rank 1 exited with status 6/],
+    status: 6,
+  },
+  {
+    name: "exits with 0 while another waits",
+    source: `${START} if (rank === 1) process.exit(0); await fence();`,
+    messages: [/rank 1 has exited while rank 0 waits for it in fence/],
+    everyMpi: true,
+  },
+  {
+    name: "ends its script while another waits, and ignores the error",
+    source: `${START} if (rank === 0) await fence().catch((error) => console.error(error.code));`,
+    messages: [/PEER_FAILED/, /rank 1 has exited while/],
+  },
+  {
+    name: "exits in the middle of a call",
+    source: `${START}
+      if (rank === 1) { fence(); await setTimeout(50); process.exit(0); }
+      await setTimeout(300); await fence(); await fence();`,
+    messages: [/rank 1 exited in the middle of fence/],
+  },
+  {
+    name: "throws while another is busy for ever",
+    source: `${START} if (rank === 1) throw new Error("out of " + "cheese"); setInterval(() => {}, 1000);`,
+    messages: [/out of cheese/],
+  },
+  {
+    name: "is killed",
+    source: `${START} if (rank === 1) process.kill(process.pid, "SIGKILL"); await fence();`,
+    messages: [],
+  },
+  {
+    name: "ends without making a call",
+    source: `${EARLY_START} if (rank === 0) await getRuntime();`,
+    messages: [/rank 1 has exited while rank 0 waits for it in getRuntime/],
+  },
+  {
+    name: "throws before its first call",
+    source: `${EARLY_START} if (rank === 1) throw new Error("out of " + "cheese"); await getRuntime();`,
+    messages: [/out of cheese/],
+  },
+];
+
+const SUCCESSES = {
+  "every rank calls process.exit(0)": `${START} await fence(); process.exit(0);`,
+  "one rank works on after the others have ended": `${START} if (rank === 0) await setTimeout(300);`,
+  "no rank makes a call": EARLY_START,
+};
+
+for (const mpi of allMpis) {
+  const isSystemMpi = systemMpis.includes(mpi);
+  describe(`leaving a job, ${mpi.name}`, { skip: mpi.skip, concurrency: 3 }, () => {
+    for (const failure of FAILURES.filter((each) => isSystemMpi || each.everyMpi)) {
+      test(`the job fails when a rank ${failure.name}`, async () => {
+        const { status, stderr } = await runSource(mpi, 2, failure.source);
+        assert.notEqual(status, 0, stderr);
+        for (const message of failure.messages) assert.match(stderr, message);
+        // MPICH's launcher may report the signal with which it stopped the other rank.
+        if (failure.status && mpi.family === "openmpi") assert.equal(status, failure.status);
+      });
+    }
+    for (const [name, source] of isSystemMpi ? Object.entries(SUCCESSES) : []) {
+      test(`the job succeeds when ${name}`, async () => {
+        const { status, stderr } = await runSource(mpi, 2, source);
+        assert.equal(status, 0, stderr);
+        assert.doesNotMatch(stderr, /millrace/);
+      });
+    }
+  });
+}

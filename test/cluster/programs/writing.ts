@@ -1,0 +1,186 @@
+// Collective writes. Files in `written/` hold counting int32 values, for libhdf5 to check afterwards.
+import assert from "node:assert/strict";
+import { mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { MIB } from "../../../src/base/sizes.js";
+import {
+  arange,
+  arrayEqual,
+  fromFile,
+  fromTypedArray,
+  getRuntime,
+  toFile,
+} from "../../../src/cluster/index.js";
+import { open } from "../../../src/formats/hdf5/index.js";
+import { testDevices } from "../../support/devices.js";
+import {
+  assertHolds,
+  counting,
+  folder,
+  last,
+  rank,
+  rejectsFrom,
+  scenario,
+  size,
+} from "./scenarios.js";
+
+const { fence } = await getRuntime();
+const QUICK = { durable: false };
+const CASES = [
+  [[10, 10], {}],
+  [[], {}],
+  [[0, 4], { compression: "gzip" }],
+  [[5, 0], { parts: 2 }],
+  [[1, 7], { parts: 3 }],
+  [[2, 5], { chunks: [4, 2] }],
+  [[10, 10], { parts: 1, durable: true }],
+  [[100, 3], { parts: 7, compression: "gzip", shuffle: true }],
+  [[31, 17, 5], { chunks: [31, 2, 2], compression: "gzip", fletcher32: true, durable: true }],
+  [[1000, 700], { compression: "gzip", level: 1, shuffle: true }],
+];
+const axes = fc.array(fc.tuple(fc.integer({ min: 1, max: 12 }), fc.integer({ min: 1, max: 12 })), {
+  minLength: 1,
+  maxLength: 3,
+});
+const randomCases = fc
+  .sample(fc.tuple(axes, fc.boolean()), { seed: 5, numRuns: 20 })
+  .map(([sizes, shuffle]) => [
+    sizes.map(([length]) => length),
+    { chunks: sizes.map(([length, chunk]) => Math.min(length, chunk)), shuffle },
+  ]);
+
+function inFolder(name) {
+  mkdirSync(join(folder, name), { recursive: true });
+  return { path: join(folder, name, "x.h5"), list: () => readdirSync(join(folder, name)).sort() };
+}
+
+for (const device of await testDevices()) {
+  await scenario(`every layout comes back on ${device.name}`, async () => {
+    for (const [index, [shape, options]] of [...CASES, ...randomCases].entries()) {
+      const values = counting(shape.reduce((product, length) => product * length, 1));
+      const path = join(folder, "written", `${device.kind}-${index}.h5`);
+      const array = await fromTypedArray(values, shape, { device });
+      let reported = 0;
+      const onProgress = ({ bytes }) => {
+        reported = bytes;
+      };
+      await toFile(array, path, "a/data", { ...QUICK, ...options, onProgress });
+      if (shape.length > 0)
+        assert.equal(reported, array.local.byteLength, `progress of case ${index}`);
+      await assertHolds(await fromFile(path, "/a/data", { device }), shape, values);
+    }
+  });
+}
+
+await scenario("many passes of chunks are packed without gaps", async () => {
+  const { path } = inFolder("packed");
+  const array = await (await arange(60_000 * 4, { dtype: "int32" })).reshape([-1, 4]);
+  await toFile(array, path, "data", { ...QUICK, chunks: [1, 4], shuffle: true, attrs: { rank } });
+  assert.ok(await arrayEqual(array, await fromFile(path, "data")));
+  const file = await open(path);
+  assert.deepEqual(await (await file.dataset("data")).attrs(), { rank: 0 });
+  await file.close();
+
+  const large = await arange(3 * MIB, { dtype: "int32" });
+  await toFile(large, path, "data", { ...QUICK, compression: "gzip", level: 1 });
+  const packed = await open(path);
+  const stored = await (await packed.dataset("data")).storedByteLength();
+  await packed.close();
+  assert.ok(statSync(path).size - stored < 16_384, `${statSync(path).size} bytes hold ${stored}`);
+});
+
+await scenario("a rewrite removes the old parts", async () => {
+  const { path, list } = inFolder("parts");
+  const array = await arange(50);
+  for (const [parts, fileCount] of [
+    [7, 8],
+    [1, size + 1],
+    [undefined, 1],
+  ]) {
+    await toFile(array, path, "data", { ...QUICK, parts });
+    assert.equal(list().length, fileCount, list().join());
+    await fence();
+  }
+});
+
+await scenario("a failure on one rank leaves the old file, and nothing else", async () => {
+  const { path, list } = inFolder("kept");
+  await toFile(await arange(5), path, "data", { ...QUICK, parts: size });
+  const [names, content] = [list(), readFileSync(path)];
+  const array = await arange(MIB, { dtype: "int32" });
+  for (const options of [{}, { compression: "gzip" }, { chunks: [1000] }, { parts: 4 }]) {
+    for (const culprit of new Set([0, last])) {
+      const controller = new AbortController();
+      const onProgress = () => rank === culprit && controller.abort(new Error("enough"));
+      const writing = toFile(array, path, "data", {
+        ...options,
+        signal: controller.signal,
+        onProgress,
+      });
+      await assert.rejects(writing, (error) => {
+        if (rank === culprit) return error === controller.signal.reason;
+        return error.code === "PEER_FAILED" && error.message.includes(`rank ${culprit}: enough`);
+      });
+      await fence();
+      assert.deepEqual([list(), readFileSync(path)], [names, content]);
+      await fence();
+    }
+  }
+  const level = rank === last ? 99 : 1;
+  await rejectsFrom(
+    last,
+    "INVALID_ARGUMENT",
+    /x\.h5.*level/,
+    toFile(array, path, "data", { compression: "gzip", level }),
+  );
+  await assert.rejects(toFile(array, path, "other"), { code: "EXISTS", message: /x\.h5/ });
+  await toFile(array, path, "other", { ...QUICK, overwrite: true });
+});
+
+await scenario(
+  "a rank without scratch space says so",
+  async () => {
+    const { path, list } = inFolder("scratch");
+    const before = process.env.TMPDIR ?? "";
+    if (rank === last) process.env.TMPDIR = join(folder, "nowhere");
+    await rejectsFrom(
+      last,
+      "NOT_FOUND",
+      /TMPDIR/,
+      toFile(await arange(50), path, "data", { shuffle: true }),
+    );
+    process.env.TMPDIR = before;
+    await fence();
+    assert.deepEqual(list(), []);
+  },
+  { ranks: 2 },
+);
+
+await scenario(
+  "ranks that mean different files are told so",
+  async () => {
+    const { path, list } = inFolder("different");
+    const array = await arange(5);
+    for (const [target, name, options, message] of [
+      [`${path}${rank}`, "data", {}, /different paths: rank 0 with .*x\.h50/],
+      [path, `data${rank}`, {}, /different dataset names/],
+      [path, "data", { shuffle: rank === 0 }, /different options/],
+    ]) {
+      await assert.rejects(toFile(array, target, name, options), {
+        code: "INVALID_ARGUMENT",
+        message,
+      });
+    }
+    assert.deepEqual(list(), []);
+  },
+  { ranks: 2 },
+);
+
+await scenario("a write and a read need no await between them", async () => {
+  const { path } = inFolder("queued");
+  const array = await arange(20, { dtype: "int32" });
+  const calls = [toFile(array, path, "data", QUICK), fromFile(path, "data")];
+  array.dispose();
+  await assertHolds((await Promise.all(calls))[1], [20], counting(20));
+});

@@ -1,0 +1,100 @@
+import assert from "node:assert/strict";
+import { availableParallelism } from "node:os";
+import { test } from "node:test";
+import { runScript } from "../support/processes.js";
+import { mpich, noMpi, openMpi, recordsIn, runSource, systemMpis } from "./jobs.js";
+
+const REPORT = `
+  import { getRuntime } from "millrace/cluster";
+  import { threadCount } from "./dist/src/base/placement.js";
+  const { rank, size, localRank } = await getRuntime();
+  console.log(JSON.stringify({ rank, size, localRank, threads: threadCount() }));`;
+const NO_LIBRARY = { MILLRACE_MPI_LIBRARY: "/nowhere/libmpi.so" };
+
+test("without a launcher the world is one rank, and needs no MPI", async () => {
+  const batchScript = { SLURM_PROCID: "0", SLURM_LOCALID: "0", SLURM_NTASKS: "8" };
+  const interactiveShell = { ...batchScript, SLURM_STEP_NUM_TASKS: "1", PMIX_RANK: "0" };
+  for (const variables of [{}, batchScript, interactiveShell]) {
+    const { stdout, stderr } = await runSource(noMpi, 1, REPORT, {
+      env: { ...NO_LIBRARY, ...variables },
+    });
+    const threads = availableParallelism();
+    assert.deepEqual(recordsIn(stdout), [{ rank: 0, size: 1, localRank: 0, threads }], stderr);
+  }
+});
+
+test("under any launcher a missing library is an error", async () => {
+  for (const variables of [
+    { OMPI_COMM_WORLD_RANK: "0", OMPI_COMM_WORLD_SIZE: "2" },
+    { PMI_RANK: "1", PMI_SIZE: "2" },
+    { SLURM_PROCID: "0", SLURM_STEP_NUM_TASKS: "2" },
+    { PMIX_RANK: "1" },
+  ]) {
+    const { status, stdout, stderr } = await runScript(REPORT, {
+      env: { ...NO_LIBRARY, ...variables },
+    });
+    assert.deepEqual([status, stdout], [1, ""]);
+    assert.match(stderr, /MPI library .nowhere.* cannot be loaded.*MILLRACE_MPI_LIBRARY/);
+  }
+});
+
+test("a library that sees a world of one is an error", { skip: mpich.skip }, async () => {
+  const task = { SLURM_PROCID: "0", SLURM_STEP_NUM_TASKS: "2" };
+  const env = { ...mpich.env, ...task, MILLRACE_MPI_LIBRARY: "libmpich.so.12" };
+  const { status, stdout, stderr } = await runScript(REPORT, { env });
+  assert.deepEqual([status, stdout], [1, ""]);
+  assert.match(stderr, /started by srun with 2 ranks, but .* sees a world of 1/);
+});
+
+test("the other MPI's library is an error", { skip: openMpi.skip || mpich.skip }, async () => {
+  for (const [mpi, library] of [
+    [openMpi, "libmpich.so.12"],
+    [mpich, "libmpi.so.40"],
+  ]) {
+    const env = { MILLRACE_MPI_LIBRARY: library };
+    const { status, stdout, stderr } = await runSource(mpi, 2, REPORT, { env });
+    assert.notEqual(status, 0);
+    assert.deepEqual(recordsIn(stdout), []);
+    assert.match(stderr, /does not match the launcher/);
+  }
+});
+
+for (const mpi of systemMpis) {
+  test(`ranks divide the cores, ${mpi.name}`, { skip: mpi.skip }, async () => {
+    const { stdout, stderr } = await runSource(mpi, 2, REPORT);
+    const threads = Math.max(1, Math.floor(availableParallelism() / 2));
+    const expected = [0, 1].map((rank) => ({ rank, size: 2, localRank: rank, threads }));
+    assert.deepEqual(
+      recordsIn(stdout).sort((a, b) => a.rank - b.rank),
+      expected,
+      stderr,
+    );
+  });
+
+  test(`a program that a rank starts is a world of its own, ${mpi.name}`, {
+    skip: mpi.skip,
+  }, async () => {
+    const source = `
+      import { execFileSync } from "node:child_process";
+      import { getRuntime } from "millrace/cluster";
+      const { fence } = await getRuntime();
+      execFileSync(process.execPath, ["--input-type=module", "-e", process.env.CHILD], { stdio: "inherit" });
+      await fence();`;
+    const { status, stdout, stderr } = await runSource(mpi, 2, source, { env: { CHILD: REPORT } });
+    assert.equal(status, 0, stderr);
+    assert.deepEqual(
+      recordsIn(stdout).map((record) => record.size),
+      [1, 1],
+    );
+  });
+}
+
+test("a rank that alone lacks the library ends the job", { skip: mpich.skip }, async () => {
+  const source = `
+    if (process.env.PMI_RANK === "1") process.env.MILLRACE_MPI_LIBRARY = "/nowhere/libmpi.so";
+    const { getRuntime } = await import("millrace/cluster");
+    await getRuntime();`;
+  const { status, stderr } = await runSource(mpich, 2, source);
+  assert.notEqual(status, 0);
+  assert.match(stderr, /nowhere.* cannot be loaded/);
+});
