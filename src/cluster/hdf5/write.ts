@@ -15,7 +15,7 @@ import { checkFlag, type Layout, withRowCount } from "../../formats/hdf5/write/l
 import { checkObjectPath, describeWrite } from "../../formats/hdf5/write/names.js";
 import { splitRows, writeParts } from "../../formats/hdf5/write/parts.js";
 import type { ToFileOptions } from "../../formats/hdf5/write/to-file.js";
-import { Storage } from "../../io/storage.js";
+import { type FileOptions, Storage } from "../../io/storage.js";
 import { type Call, LEADER } from "../call.js";
 import { collective } from "../runtime.js";
 import { checkSharded, ownRows, type ShardedArray, viewRows } from "../sharded-array.js";
@@ -23,7 +23,7 @@ import { lengthOf, rowsByRank, shareOf } from "../split.js";
 import { blockOfRows, writeChunks } from "./chunks.js";
 import { datasetTerms } from "./terms.js";
 
-interface SharedWrite extends ProgressOptions {
+interface SharedWrite extends ProgressOptions, FileOptions {
   readonly name: string;
   readonly layout: Layout;
   /** This rank's rows. */
@@ -60,7 +60,7 @@ function prepareToFile(
 ): (call: Call) => Promise<void> {
   checkObjectPath(name);
   const { dtype } = local;
-  const { signal, onProgress, parts } = options;
+  const { signal, onProgress, parts, route, direct } = options;
   const whole = prepareWrite({ memory: local.buffer, shape, dtype }, options);
   const { layout } = whole;
   const overwrite = checkFlag("overwrite", options.overwrite, false);
@@ -75,10 +75,9 @@ function prepareToFile(
     let draft: Draft | undefined;
     call.onFailure(() => draft?.discard());
     await call.onLeader(async () => {
-      draft = await Draft.begin(path, { overwrite, durable }, name);
-      draft.file.checkAttributes(name, attributes);
+      draft = await Draft.begin(path, { overwrite, durable, route, direct }, name);
     });
-    const write = { name, layout, local, durable, draft, signal, onProgress };
+    const write = { name, layout, local, durable, draft, route, direct, signal, onProgress };
     if (call.world.size === 1) await writeDataset(draft as Draft, name, whole, write);
     else if (whole.rowCounts) await writeAsParts(call, write, Number(parts));
     else await writeAsOneFile(call, write);
@@ -92,7 +91,7 @@ function prepareToFile(
 }
 
 async function writeAsParts(call: Call, write: SharedWrite, partCount: number): Promise<void> {
-  const { name, layout, local, draft, durable, onProgress } = write;
+  const { name, layout, local, draft } = write;
   const rowCounts = rowsOfParts(layout, partCount, call.world.size);
   const parts = await call.onLeader(() => (draft as Draft).declareParts(name, layout, rowCounts));
   const rows = ownRows(layout.shape);
@@ -103,7 +102,7 @@ async function writeAsParts(call: Call, write: SharedWrite, partCount: number): 
       return { part, memory: buffer };
     });
   if (own.length === 0) return;
-  await call.stoppable(write.signal, (signal) => writeParts(own, { durable, signal, onProgress }));
+  await call.stoppable(write.signal, (signal) => writeParts(own, { ...write, signal }));
 }
 
 /** Deals the parts out to the ranks that have rows. Each gets one at least, and writes it alone. */
@@ -125,7 +124,7 @@ async function writeAsOneFile(call: Call, write: SharedWrite): Promise<void> {
     dataset = await file.declare(name, layout);
     return { path: temporaryPath, position: layout.chunks ? file.startData() : dataset.position };
   });
-  const file = await openShared(path);
+  const file = await openShared(path, write);
   call.onFailure(() => file.close());
   if (layout.chunks) {
     const chunks = await writeChunks(call, { layout, local, file, position, signal, onProgress });
@@ -146,9 +145,9 @@ async function writeAsOneFile(call: Call, write: SharedWrite): Promise<void> {
   await file.close();
 }
 
-async function openShared(path: string): Promise<Storage> {
+async function openShared(path: string, options: FileOptions): Promise<Storage> {
   try {
-    return await Storage.open(path, "r+");
+    return await Storage.open(path, "r+", options);
   } catch (error) {
     if (systemCodeOf(error) !== "NOT_FOUND") throw error;
     throw withContext("the folder does not seem to be shared with rank 0", error);
