@@ -2,9 +2,11 @@ import assert from "node:assert/strict";
 import { mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
+import { listDevices } from "../../src/index.js";
 import { testDevices } from "../support/devices.js";
 import { projectRoot, temporaryFolder } from "../support/files.js";
 import { commandPath, runCommand, runNode, start } from "../support/processes.js";
+import { standInEnvironment } from "../support/stand-ins.js";
 import { NO_GPUS, until, Workspace } from "../sweep/workspace.js";
 
 const SIZES = "problem-size=1\nproblem-size=4097\nproblem-size=3,1024,1024\nrepeat=1\n";
@@ -59,7 +61,8 @@ describe("millrace bench", { concurrency: 2 }, () => {
       process.execPath,
       ...flags,
     ];
-    const { status, stderr } = await start("sh", limited).finished;
+    // A stand-in GPU keeps its memory in a file, which the limit would forbid too.
+    const { status, stderr } = await start("sh", limited, { env: standInEnvironment([]) }).finished;
     assert.equal(status, 1);
     assert.match(stderr, /^millrace: .*EFBIG/);
     assert.deepEqual(readdirSync(dir), []);
@@ -147,6 +150,12 @@ describe("millrace bench", { concurrency: 2 }, () => {
     const { status, stdout, stderr } = await runNode([example, "x.ini"], { cwd: workspace.folder });
     assert.equal(status, 0, stderr);
     assert.equal(stdout, `${workspace.read()}STORAGE SWEEP OK\n`);
-    assert.equal(tableOf(workspace.read()).length, 4);
+    const devices = await listDevices();
+    const names = devices.filter(({ kind }) => kind === devices[0].kind).map(({ name }) => name);
+    const used = tableOf(workspace.read())
+      .slice(1)
+      .map((row) => row[2]);
+    assert.equal(used.length, 3);
+    assert.deepEqual([...new Set(used)].sort(), names.slice(0, 3));
   });
 });
