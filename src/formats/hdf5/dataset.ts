@@ -23,7 +23,7 @@ import type { Hold, OperationOptions } from "../../device/operation.js";
 import { type DeviceLike, getDevice } from "../../device/registry.js";
 import { anticipateRead } from "../../engine/run.js";
 import { describeType } from "./element-form.js";
-import { Hdf5Object } from "./object.js";
+import { Hdf5Object, inContext } from "./object.js";
 import type { Location } from "./paths.js";
 import type { LayoutName, PlanContext, Steps } from "./plan/layout.js";
 import { planRanges, planRows } from "./plan/requests.js";
@@ -95,7 +95,7 @@ export class Dataset extends Hdf5Object {
 
   /** All of it or a selection. A null dataspace gives an array of shape `[0]`. */
   read(options: ReadOptions = {}): Promise<NDArray> {
-    return this.operate(options, (hold) => this.prepareRead(options, hold));
+    return this.operate(options, (hold) => this.#prepareRead(options, hold));
   }
 
   /** These indexes of the first axis, in this order. They may repeat, and may be negative. */
@@ -122,10 +122,10 @@ export class Dataset extends Hdf5Object {
     return this.operate(options, (hold) => this.#prepareRanges(selection, options, hold));
   }
 
-  /** @internal The checks of `read`, which give its work. */
-  prepareRead(options: ReadOptions, hold: Hold): () => Promise<NDArray> {
-    const selection = resolveSelection(options.select, this.numericFacts().shape);
-    return this.#prepareRanges(selection, options, hold);
+  /** @internal Like `read`, inside an operation that has its turn and holds the file and `into`. */
+  readInTurn(options: ReadOptions): Promise<NDArray> {
+    const read = async () => this.#prepareRead(options, () => undefined)();
+    return inContext(this.location, this.path, read, options.signal);
   }
 
   /** @internal */
@@ -145,6 +145,11 @@ export class Dataset extends Hdf5Object {
     throw new MillraceError("UNSUPPORTED", message);
   }
 
+  #prepareRead(options: ReadOptions, hold: Hold): () => Promise<NDArray> {
+    const selection = resolveSelection(options.select, this.numericFacts().shape);
+    return this.#prepareRanges(selection, options, hold);
+  }
+
   #prepareRanges({ ranges, shape }: ResolvedSelection, options: TakeOptions, hold: Hold) {
     return this.#prepare(shape, options, hold, (memory, context) =>
       planRanges(this.#stored, ranges, memory, context),
@@ -162,7 +167,7 @@ export class Dataset extends Hdf5Object {
     if (into !== undefined) hold(checkInto(into, shape, dtype));
     return async () => {
       anticipateRead(byteLengthOf(shape, this.#stored.facts.form.size));
-      const device = await getDevice(deviceOf(options));
+      const device = await getDevice(options.device ?? into?.device ?? options.stream?.device);
       if (into && into.device !== device) {
         throw invalidArgument(`into is on ${into.device.name}, but device is ${device.name}`);
       }
@@ -178,10 +183,6 @@ export class Dataset extends Hdf5Object {
       }
     };
   }
-}
-
-export function deviceOf({ device, into, stream }: TakeOptions): DeviceLike | undefined {
-  return device ?? into?.device ?? stream?.device;
 }
 
 function checkInto(into: NDArray, shape: Shape, dtype: DType): NDArray {

@@ -6,7 +6,8 @@ import { checkLimit } from "./limits.js";
 import { parseDatatype } from "./messages/datatype.js";
 import { type Link, listLinks } from "./messages/link.js";
 import { Hdf5Object, NamedDatatype } from "./object.js";
-import { absolutePath, kindOf, type Location, resolvePath } from "./paths.js";
+import { OpenFiles, type OpenOptions } from "./open-files.js";
+import { absolutePath, kindOf, type Location, resolvePath, rootOf } from "./paths.js";
 import { openStoredDataset } from "./stored-dataset.js";
 import { Reference } from "./values/reference.js";
 
@@ -127,6 +128,11 @@ export class Group extends Hdf5Object {
 
 /** An open file, which is also its root group. */
 export class Hdf5File extends Group {
+  /** @internal */
+  static async open(path: string, options: OpenOptions): Promise<Hdf5File> {
+    return new Hdf5File(rootOf(await OpenFiles.openFirst(path, options)), "/");
+  }
+
   /** Closes it and every file that it has led to, once the reads under way have finished. */
   close(): Promise<void> {
     return this.location.file.others.close();

@@ -14,8 +14,10 @@ export const LIMITS = {
   chunkBytes: { most: 4 * GIB - 1, of: "bytes in one filtered chunk" },
   linkHops: { most: 32, of: "soft or external links in one path" },
   groupDepth: { most: 1024, of: "levels of nested groups" },
+  listBytes: { most: 512 * MIB, of: "bytes in one list of links, attributes or files" },
   virtualDepth: { most: 8, of: "levels of virtual datasets" },
   virtualSources: { most: 2 ** 20, of: "sources of a virtual dataset" },
+  nestedSources: { most: 2 ** 16, of: "ways through nested virtual datasets" },
   selectionRuns: { most: 2 ** 22, of: "separate pieces in a stored selection" },
   values: { most: 2 ** 24, of: "JavaScript values from one call" },
   valueBytes: { most: GIB, of: "bytes decoded to JavaScript values by one call" },
@@ -26,4 +28,23 @@ export function checkLimit(name: keyof typeof LIMITS, amount: number): number {
   const { most, of } = LIMITS[name];
   if (amount <= most) return amount;
   throw new MillraceError("LIMIT", `${amount} ${of} are more than the limit of ${most}`);
+}
+
+/** About what an entry of a list takes in memory, apart from its texts. */
+const ENTRY_BYTES = 64;
+
+/**
+ * Gives a function that passes each entry of a list through, and holds their sum to a limit.
+ * Entries can all point to one long name, so a small file does not make a small list.
+ */
+export function listLimiter(): <Entry extends object>(entry: Entry) => Entry {
+  let total = 0;
+  return (entry) => {
+    total += ENTRY_BYTES;
+    for (const field of Object.values(entry)) {
+      if (typeof field === "string" || field instanceof Uint8Array) total += field.length;
+    }
+    checkLimit("listBytes", total);
+    return entry;
+  };
 }

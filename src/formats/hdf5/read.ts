@@ -1,17 +1,19 @@
-/** The calls that start from a file's path. */
+/**
+ * The calls that start from a file's path. The reader is imported on first use: opening a GPU
+ * takes a new process longer than anything else, and loading and parsing can go on meanwhile.
+ */
 import type { NDArray } from "../../array/ndarray.js";
 import type { Shape } from "../../array/shape.js";
 import { runOperation } from "../../device/operation.js";
 import { type DeviceLike, getDevice } from "../../device/registry.js";
 import type { Batch, BatchOptions } from "./batches/batches.js";
-import { deviceOf, type ReadOptions } from "./dataset.js";
-import { Hdf5File } from "./group.js";
-import { inContext } from "./object.js";
-import { OpenFiles, type OpenOptions } from "./open-files.js";
-import { rootOf } from "./paths.js";
+import type { ReadOptions } from "./dataset.js";
+import type { Hdf5File } from "./group.js";
+import type { OpenOptions } from "./open-files.js";
 
 export async function open(path: string, options: OpenOptions = {}): Promise<Hdf5File> {
-  return new Hdf5File(rootOf(await OpenFiles.openFirst(path, options)), "/");
+  const { Hdf5File } = await import("./group.js");
+  return Hdf5File.open(path, options);
 }
 
 /** Opens a file, reads one dataset or a selection of it, and closes the file. */
@@ -21,15 +23,13 @@ export function fromFile(
   options: OpenOptions & ReadOptions = {},
 ): Promise<NDArray> {
   return runOperation(options, (hold) => {
-    if (options.into !== undefined) hold(options.into);
+    const { into, stream, device = into?.device ?? stream?.device } = options;
+    if (into !== undefined) hold(into);
     return async () => {
-      startDevice(deviceOf(options));
+      startDevice(device);
       const file = await open(path, options);
       try {
-        const dataset = await file.dataset(name);
-        // `into` is held already, and may since have been disposed.
-        const read = async () => dataset.prepareRead(options, () => undefined)();
-        return await inContext(dataset.location, dataset.path, read, options.signal);
+        return await (await file.dataset(name)).readInTurn(options);
       } finally {
         await file.close();
       }
@@ -54,7 +54,7 @@ export async function* fromFileBatched(
   }
 }
 
-/** Opening a GPU takes long, so it goes on while the file is parsed. The read reports a failure. */
+/** The read that follows reports any failure. */
 function startDevice(device: DeviceLike | undefined): void {
   getDevice(device).catch(() => undefined);
 }

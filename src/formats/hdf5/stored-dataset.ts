@@ -31,10 +31,11 @@ export interface StoredDataset {
 
 const NULL_SPACE = { shape: [0], maxShape: [0] };
 
-/** `dependents` are the virtual datasets that led here. */
+/** `dependents` are the virtual datasets that led here, and `ways` the product of their breadths. */
 export async function openStoredDataset(
   location: Location,
   dependents: readonly Location[] = [],
+  ways: number = 1,
 ): Promise<StoredDataset> {
   const { file, address } = location;
   const { metadata } = file;
@@ -67,9 +68,10 @@ export async function openStoredDataset(
   }
   checkLimit("virtualDepth", dependents.length + 1);
   const { VirtualLayout } = await import("./virtual/virtual-layout.js");
-  const layout = await VirtualLayout.open(facts, message.mappings, (source) =>
-    openStoredDataset(source, [...dependents, location]),
-  );
+  const layout = await VirtualLayout.open(facts, message.mappings, (source, breadth) => {
+    if (dependents.length > 0) checkLimit("nestedSources", ways * breadth);
+    return openStoredDataset(source, [...dependents, location], ways * breadth);
+  });
   const grown = { ...facts, shape: layout.shape };
   byteLengthOf(grown.shape, form.size);
   const readableFacts = () => {

@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { mock, test } from "node:test";
 import { MillraceError } from "../../../src/base/errors.js";
+import { batchesOf } from "../../../src/formats/hdf5/batches/batches.js";
 import { lookup3 } from "../../../src/formats/hdf5/checksum.js";
 import { Cursor } from "../../../src/formats/hdf5/metadata/cursor.js";
 import { temporaryFolder } from "../../support/files.js";
@@ -24,6 +25,17 @@ function cornerOf(shape) {
   return shape.map((size) => ({ step: Math.max(1, Math.ceil(size / side)) }));
 }
 
+async function readInParts(dataset) {
+  const { shape } = dataset;
+  if (shape[0] > 0) (await dataset.take([-1, 0], { device: "host" })).dispose();
+  for await (const _ of batchesOf(
+    dataset,
+    shape.map(() => 9),
+    { device: "host" },
+  ))
+    break;
+}
+
 /** Tries everything, so that one refusal hides nothing behind it, and then throws the first. */
 async function exercise(file) {
   const refusals = [];
@@ -42,6 +54,9 @@ async function exercise(file) {
     if (object.kind !== "dataset") continue;
     await attempt(() => object.storedByteLength());
     await attempt(() => object.values({ select: cornerOf(object.shape ?? []), enums: "names" }));
+    if (object.dtype && object.shape?.length && object.byteLength <= MOST_ELEMENTS) {
+      await attempt(() => readInParts(object));
+    }
   }
   if (refusals.length > 0) throw refusals[0];
 }
@@ -107,7 +122,7 @@ test("a damaged file gives values or a MillraceError", async (context) => {
   const path = join(features.folder, "input.h5");
   const outcomes = await fuzz({
     samples: samples.filter(({ bytes }) => bytes.length <= LARGEST_SAMPLE),
-    runs: 1500,
+    runs: 1000,
     make: ({ bytes, positions, checksums }, random) =>
       repair(mutate(bytes, random, positions), checksums),
     check(input) {

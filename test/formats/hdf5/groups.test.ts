@@ -129,6 +129,14 @@ with h5py.File(folder + "/naming.h5", "w") as file:
     virtual("gap", [(".", "data", 3), ("absent.h5", "data", 3), (".", "absent", 3)])
     virtual("far", [(outside, "data", 3)])
     virtual("cycle", [(".", "cycle", (1, 3))])
+    def nest(name, levels, breadth):
+        for level in range(levels):
+            layout = h5py.VirtualLayout((3,), "i4")
+            for _ in range(breadth):
+                layout[:] = h5py.VirtualSource(".", f"{name}{level - 1}" if level else "data", 3)
+            file.create_virtual_dataset(f"{name}{level}", layout)
+    nest("deep", 9, 1)
+    nest("broad", 4, 20)
     file["wide"] = np.array([1, 2, 300])
     virtual("narrowed", [(".", "wide", 3)], "i1")
     virtual("half", [(".", "data", 3)], "f2")
@@ -154,6 +162,9 @@ test("virtual sources and external storage obey the same rules", { skip: needsH5
   await assertFails(fromFile(path, "far-raw"), "UNSUPPORTED", /allowOutside/);
   assert.deepEqual(await numbersIn(path, "far", { allowOutside: true }), COUNT);
   await assertFails(fromFile(path, "cycle"), "BAD_FORMAT", /its own source/);
+  assert.deepEqual(await numbersIn(path, "deep7"), COUNT);
+  await assertFails(fromFile(path, "deep8"), "LIMIT", /levels of virtual datasets/);
+  await assertFails(fromFile(path, "broad3"), "LIMIT", /ways through nested/);
   await assertFails(fromFile(path, "half"), "UNSUPPORTED", /int32 to float16/);
   await assertFails(fromFile(path, "narrowed"), "UNSUPPORTED", /300 does not fit int8/);
   assert.deepEqual(await numbersIn(path, "narrowed", { select: "0, 1::-1" }), Int8Array.of(2, 1));

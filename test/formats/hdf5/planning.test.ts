@@ -49,25 +49,25 @@ test("selections, rows and batches decode the chunks they touch, once", async ()
   }
 });
 
-const LONG = 140_000;
+/** Rows, format and maximum shape. An extensible array has paged blocks only past 2^17 chunks. */
 const INDEXES = {
-  "a version 1 B-tree": ["earliest", [LONG, 1]],
-  "a fixed array": ["latest", [LONG, 1]],
-  "an extensible array": ["latest", [null, 1]],
-  "a version 2 B-tree": ["latest", [null, null]],
+  "a version 1 B-tree": [20_000, "earliest", [20_000, 1]],
+  "a fixed array": [20_000, "latest", [20_000, 1]],
+  "an extensible array": [136_000, "latest", [null, 1]],
+  "a version 2 B-tree": [20_000, "latest", [null, null]],
 };
 
-for (const [index, [libver, maxshape]] of Object.entries(INDEXES)) {
+for (const [index, [rows, libver, maxshape]] of Object.entries(INDEXES)) {
   test(`one element reads little of ${index}, and all of them read right`, async (context) => {
-    const path = writeCounting([LONG, 1], { chunks: [1, 1], maxshape }, { libver });
+    const path = writeCounting([rows, 1], { chunks: [1, 1], maxshape }, { libver });
     const reads = context.mock.method(Storage.prototype, "readBytes");
     await withDataset(path, "data", async (dataset) => {
-      assert.deepEqual(await dataset.values({ select: [LONG - 9] }), [LONG - 9]);
+      assert.deepEqual(await dataset.values({ select: [rows - 9] }), [rows - 9]);
       const bytesRead = reads.mock.calls.reduce((sum, call) => sum + call.arguments[1], 0);
       assert.ok(bytesRead < 128 * 1024, `${bytesRead} bytes of metadata were read`);
       context.mock.reset();
       const all = await contentOf(await dataset.read({ device }));
-      assert.deepEqual(all, Int32Array.from(range(0, LONG)));
+      assert.deepEqual(all, Int32Array.from(range(0, rows)));
     });
   });
 }

@@ -2,6 +2,7 @@
 import { byteLengthOf, type Shape } from "../../../array/shape.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
 import { alignUp } from "../../../base/sizes.js";
+import { listLimiter } from "../limits.js";
 import type { Cursor } from "../metadata/cursor.js";
 import { openDenseStorage } from "../metadata/dense-storage.js";
 import type { FileMetadata } from "../metadata/file-metadata.js";
@@ -32,7 +33,9 @@ export async function listAttributes(
   header: ObjectHeader,
 ): Promise<StoredAttribute[]> {
   const messages: Cursor[] = [];
-  for (const message of header.all("attribute")) messages.push(await metadata.bodyOf(message));
+  const limited = listLimiter();
+  for (const message of header.all("attribute"))
+    messages.push(limited(await metadata.bodyOf(message)));
   const info = header.first("attribute info");
   const dense = info && (await openDenseStorage(metadata.source, info.body, "attributes"));
   if (dense) {
@@ -43,7 +46,7 @@ export async function listAttributes(
         record.uint(1) & MESSAGE_IS_SHARED
           ? metadata.sharedObject("attribute", id)
           : dense.heap.object(id, "attribute message");
-      messages.push(await message);
+      messages.push(limited(await message));
     }
   }
   return messages.map((message) => parseAttribute(metadata, message)).sort(compareNames);

@@ -1,4 +1,5 @@
 /** The external data files message: contiguous data that lies in other, raw files. */
+import { listLimiter } from "../limits.js";
 import type { Cursor } from "../metadata/cursor.js";
 import { readLocalHeap } from "../metadata/local-heap.js";
 import type { MetadataSource } from "../metadata/source.js";
@@ -18,9 +19,12 @@ export async function readExternalSlots(
   message.version(1);
   const count = message.skip(5).uint(2);
   const names = await readLocalHeap(source, message.address());
-  return message.list(count, () => ({
-    name: names.seek(message.length()).name(),
-    position: message.length(),
-    length: message.countOrUnlimited(source.sizes.lengthSize),
-  }));
+  const limited = listLimiter();
+  return message.list(count, () =>
+    limited({
+      name: names.seek(message.length()).name(),
+      position: message.length(),
+      length: message.countOrUnlimited(source.sizes.lengthSize),
+    }),
+  );
 }

@@ -1,6 +1,7 @@
 /** Link messages, and the table of a group's links in any of its three forms of storage. */
 
 import { isOverdue, pace } from "../../../base/pacing.js";
+import { listLimiter } from "../limits.js";
 import { type Cursor, decodeText } from "../metadata/cursor.js";
 import { openDenseStorage } from "../metadata/dense-storage.js";
 import type { ObjectHeader } from "../metadata/object-header.js";
@@ -62,9 +63,11 @@ export async function openLinkTable(
   }
   const collect = async (name?: Uint8Array): Promise<Link[]> => {
     const links: Link[] = [];
+    const limited = listLimiter();
     for (const record of await dense.records(name)) {
       if (isOverdue()) await pace();
-      links.push(parseLink(await dense.heap.object(record.skip(NAME_HASH_SIZE), "link message")));
+      const message = await dense.heap.object(record.skip(NAME_HASH_SIZE), "link message");
+      links.push(limited(parseLink(message)));
     }
     return links;
   };

@@ -1,4 +1,5 @@
 /** Old groups: a version 1 B-tree of symbol table nodes, with the names in a local heap. */
+import { listLimiter } from "../limits.js";
 import type { Link, LinkTable } from "../messages/link.js";
 import { GROUP_NODE, readBTreeV1Node } from "./btree-v1.js";
 import type { Cursor } from "./cursor.js";
@@ -18,7 +19,13 @@ export async function openSymbolTable(source: MetadataSource, message: Cursor): 
   /** Every link, or those of the one node that would hold `wanted`. */
   async function collect(wanted?: Uint8Array): Promise<Link[]> {
     const links: Link[] = [];
+    const limited = listLimiter();
     const visited = new Set<number>();
+    const addLinks = async (address: number): Promise<void> => {
+      for (const entry of await readEntries(source, address)) {
+        links.push(limited(parseEntry(entry, names)));
+      }
+    };
     const visit = async (address: number, parentLevel?: number): Promise<void> => {
       const node = await readBTreeV1Node(source, address, format, parentLevel);
       const entries = node.entries.skip(format.keySize);
@@ -29,7 +36,7 @@ export async function openSymbolTable(source: MetadataSource, message: Cursor): 
         if (visited.has(child)) throw entries.damaged("has a child that is in its tree twice");
         visited.add(child);
         if (node.level > 0) await visit(child, node.level);
-        else for (const link of await readSymbolNode(source, child, names)) links.push(link);
+        else await addLinks(child);
         if (wanted) return;
       }
     };
@@ -40,11 +47,7 @@ export async function openSymbolTable(source: MetadataSource, message: Cursor): 
   return { list: () => collect(), candidates: collect };
 }
 
-async function readSymbolNode(
-  source: MetadataSource,
-  address: number,
-  names: Cursor,
-): Promise<Link[]> {
+async function readEntries(source: MetadataSource, address: number): Promise<Cursor[]> {
   const { offsetSize, lengthSize } = source.sizes;
   const header = await source.read(address, NODE_HEADER_SIZE, STRUCTURE);
   header.signature("SNOD").version(1);
@@ -52,7 +55,7 @@ async function readSymbolNode(
   const entrySize = lengthSize + offsetSize + 8 + SCRATCH_PAD_SIZE;
   const node = await source.read(address, NODE_HEADER_SIZE + count * entrySize, STRUCTURE);
   node.skip(NODE_HEADER_SIZE);
-  return node.list(count, () => parseEntry(node.part(entrySize), names));
+  return node.list(count, () => node.part(entrySize));
 }
 
 function parseEntry(entry: Cursor, names: Cursor): Link {

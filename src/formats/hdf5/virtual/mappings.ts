@@ -2,9 +2,10 @@
  * Gives every mapping of a virtual dataset definite names and an end. Unlimited mappings reach as
  * far as their sources do, and the dataset as far as the longest of them.
  */
+import { normalize } from "node:path";
 import type { Shape } from "../../../array/shape.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
-import { checkLimit } from "../limits.js";
+import { checkLimit, listLimiter } from "../limits.js";
 import {
   type Hyperslab,
   interval,
@@ -41,10 +42,11 @@ export async function resolveMappings(
   findShape: ShapeFinder,
 ): Promise<{ mappings: Mapping[]; shape: Shape }> {
   const mappings: Mapping[] = [];
+  const limited = listLimiter();
   const growingAxes = new Set<number>();
   const ends = storedShape.map(() => 0);
   const add = (mapping: Mapping, countsTowardsShape: boolean): void => {
-    checkLimit("virtualSources", mappings.push(mapping));
+    checkLimit("virtualSources", mappings.push(limited(mapping)));
     for (const lattice of countsTowardsShape ? mapping.virtual.lattices : []) {
       for (const [axis, indexes] of lattice.entries()) {
         ends[axis] = Math.max(ends[axis], endOf(indexes));
@@ -122,7 +124,10 @@ async function* series(
 ): AsyncGenerator<Mapping> {
   const { start, stride, block } = hyperslab[axis];
   const [first, second] = [namesOf(stored, 0), namesOf(stored, 1)];
-  const isNumbered = first.fileName !== second.fileName || first.datasetName !== second.datasetName;
+  // A name such as "%b/../a.h5" is the same file for every number, and its series would never end.
+  const isNumbered =
+    normalize(first.fileName) !== normalize(second.fileName) ||
+    first.datasetName !== second.datasetName;
   if (!isNumbered || !Number.isFinite(block)) {
     throw badFormat("an unlimited mapping has neither an unlimited source nor numbered ones");
   }

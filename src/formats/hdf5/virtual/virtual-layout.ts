@@ -25,7 +25,8 @@ import { areDisjoint } from "./overlap.js";
 import { enclosingShape, fitsIn, sizeOf } from "./regions.js";
 import { mayTouch, type Pairing, pairingsOf, translate } from "./translation.js";
 
-type SourceOpener = (location: Location) => Promise<StoredDataset>;
+/** `breadth` is the number of mappings of the virtual dataset, as far as they are known. */
+type SourceOpener = (location: Location, breadth: number) => Promise<StoredDataset>;
 
 const CACHED_SOURCES = 256;
 /** A source is given this many slabs at a time. */
@@ -37,6 +38,7 @@ export class VirtualLayout implements Layout {
   readonly #openSource: SourceOpener;
   readonly #sources = new Cache<string, StoredDataset>(CACHED_SOURCES);
   #mappings: readonly Mapping[] = [];
+  #breadth = 0;
   #isDisjoint = true;
   /** Set if the mappings give every element exactly once. */
   #isTiled = false;
@@ -51,6 +53,7 @@ export class VirtualLayout implements Layout {
     const layout = new VirtualLayout(dataset, openSource);
     const collection = await dataset.file.metadata.collection(id.address);
     const stored = await parseVirtualMappings(collection.object(id.index, "list of mappings"));
+    layout.#breadth = stored.length;
     const { mappings, shape } = await resolveMappings(stored, dataset.shape, (name, isExpected) =>
       layout.#findShape(name, isExpected),
     );
@@ -91,7 +94,7 @@ export class VirtualLayout implements Layout {
     return this.#sources.get(`${fileName}\0${datasetName}`, async () => {
       const { file } = this.#dataset;
       const sourceFile = fileName === SAME_FILE ? file : await file.others.open(file, fileName);
-      return this.#openSource(await resolvePath(rootOf(sourceFile), datasetName));
+      return this.#openSource(await resolvePath(rootOf(sourceFile), datasetName), this.#breadth);
     });
   }
 
@@ -104,6 +107,7 @@ export class VirtualLayout implements Layout {
   }
 
   async #findShape(name: SourceName, isExpected: boolean): Promise<Shape | undefined> {
+    if (!isExpected) this.#breadth += 1;
     try {
       return (await this.#source(name)).readableFacts().shape;
     } catch (error) {
