@@ -1,5 +1,5 @@
 /** Cuts an array into blocks of bounded size, to go through it in constant memory. */
-import type { Range } from "../array/selection.js";
+import type { AxisSelection, Range, ResolvedSelection } from "../array/selection.js";
 import { elementCount, type Shape } from "../array/shape.js";
 import { alignUp } from "../base/sizes.js";
 
@@ -57,4 +57,31 @@ export function rangesOfBlock(ranges: readonly Range[], { offsets, shape }: Bloc
     count: shape[axis],
     step,
   }));
+}
+
+/** The axes of the source that the result of a selection still has. */
+export function keptAxes({ ranges, shape }: ResolvedSelection): number[] {
+  // A dropped axis has a count of 1, and which of several such axes is kept makes no difference.
+  const kept: number[] = [];
+  for (const [axis, { count }] of ranges.entries()) {
+    if (count === shape[kept.length]) kept.push(axis);
+  }
+  return kept;
+}
+
+/** Selects from the source what is `block` in the result, or only every `strides`-th index of it. */
+export function selectionOfBlock(
+  selection: ResolvedSelection,
+  block: Block,
+  strides: readonly number[] = [],
+): AxisSelection[] {
+  const kept = keptAxes(selection);
+  return selection.ranges.map((range, axis) => {
+    const at = kept.indexOf(axis);
+    if (at < 0) return range.start;
+    const start = range.start + block.offsets[at] * range.step;
+    const stop = start + block.shape[at] * range.step;
+    // A negative stop would count from the end.
+    return { start, stop: stop < 0 ? null : stop, step: range.step * (strides[at] ?? 1) };
+  });
 }

@@ -18,7 +18,7 @@ const POSITIONAL_LIMITS: Partial<Record<DType, { array: number; scalar: number }
 const NARROW_POSITIONAL_LIMITS = { array: 1e3, scalar: 1e3 };
 
 /** The dtype of each half of a complex dtype. Any other is its own. */
-export function partDtype(dtype: DType): DType {
+function partDtype(dtype: DType): DType {
   if (dtype === "complex64") return "float32";
   return dtype === "complex128" ? "float64" : dtype;
 }

@@ -89,13 +89,3 @@ export function shownIndexes(axes: readonly ShownAxis[]): number[][] {
     Array.from({ length: head + tail }, (_, at) => (at < head ? at : size - tail - head + at)),
   );
 }
-
-/** Flat values in C order as nested lists. An empty array is `[]` whatever its shape. */
-export function nest(values: readonly unknown[], shape: Shape): unknown {
-  if (shape.length === 0) return values[0];
-  if (shape.length === 1 || values.length === 0) return values;
-  const length = values.length / shape[0];
-  return Array.from({ length: shape[0] }, (_, index) =>
-    nest(values.slice(index * length, (index + 1) * length), shape.slice(1)),
-  );
-}

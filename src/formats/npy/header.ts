@@ -22,7 +22,7 @@ export interface Header {
   readonly dataPosition: number;
 }
 
-const ZIP_MAGIC = "PK\x03\x04";
+const ZIP_MAGIC = Buffer.from("PK\x03\x04");
 const MAGIC = Buffer.from("\x93NUMPY", "latin1");
 /** NumPy itself stops at 10,000 bytes unless told otherwise. */
 const MAX_HEADER_LENGTH = 128 * KIB;
@@ -65,8 +65,13 @@ function badFormat(message: string): MillraceError {
   return new MillraceError("BAD_FORMAT", message);
 }
 
-export function hasMagic(start: Uint8Array): boolean {
-  return MAGIC.equals(start.subarray(0, MAGIC.length));
+function startsWith(start: Buffer, magic: Buffer): boolean {
+  return magic.equals(start.subarray(0, magic.length));
+}
+
+/** Zip archives count too, so that one who opens an npz file is told what to do. */
+export function startsLikeNumPy(start: Buffer): boolean {
+  return startsWith(start, MAGIC) || startsWith(start, ZIP_MAGIC);
 }
 
 /** Reads and checks the header, and that the file is long enough for the array it describes. */
@@ -95,10 +100,10 @@ async function parsePrefix(
 ): Promise<{ version: number; encoding: BufferEncoding; position: number; length: number }> {
   const longestPrefix = LENGTH_POSITION + Uint32Array.BYTES_PER_ELEMENT;
   const prefix = await readStart(source, longestPrefix);
-  if (prefix.toString("latin1").startsWith(ZIP_MAGIC)) {
+  if (startsWith(prefix, ZIP_MAGIC)) {
     throw badFormat("it is a zip archive, such as an npz file; unzip it to get its npy files");
   }
-  if (!hasMagic(prefix)) throw badFormat("it is not an npy file");
+  if (!startsWith(prefix, MAGIC)) throw badFormat("it is not an npy file");
   if (prefix.length < longestPrefix) throw badFormat("the file is cut short inside its header");
   const [major, minor] = prefix.subarray(MAGIC.length);
   const layout = VERSIONS.get(`${major}.${minor}`);

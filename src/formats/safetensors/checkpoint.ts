@@ -53,10 +53,6 @@ export class Checkpoint {
     }
   }
 
-  get isSharded(): boolean {
-    return this.#index !== undefined;
-  }
-
   /** In the order of the header or the index. */
   names(): string[] {
     return Array.from((this.#index ?? this.#shards.get(this.path)?.tensors ?? new Map()).keys());

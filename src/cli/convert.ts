@@ -1,0 +1,172 @@
+/** `millrace convert`: between the formats, and from HDF5 to HDF5 with other chunks or filters. */
+import { statSync } from "node:fs";
+import { extname } from "node:path";
+import { type Command, Option } from "commander";
+import { formatBytes, MIB } from "../base/sizes.js";
+import { FORMATS, type Format } from "../formats/any/items.js";
+import { describeNote, type Note } from "../formats/convert/conversion.js";
+import type { ConversionReport, Place } from "../formats/convert/convert.js";
+import type { LayoutRequest } from "../formats/convert/hdf5-layout.js";
+import { untilInterrupted } from "./interrupt.js";
+import { byteSize, integerAtLeast, integerList } from "./option-parsers.js";
+import { withProgressBar } from "./progress-bar.js";
+import { addSourceFlags, openOptionsOf, type SourceFlags } from "./source-flags.js";
+import { printable, printJson, printLine } from "./terminal.js";
+
+interface Flags extends SourceFlags, LayoutRequest {
+  readonly to?: Format;
+  readonly blockSize: number;
+  readonly overwrite?: boolean;
+  readonly strict?: boolean;
+  readonly durable: boolean;
+  readonly json?: boolean;
+}
+
+const FORMAT_OF_EXTENSION = new Map<string, Format>([
+  [".h5", "hdf5"],
+  [".hdf5", "hdf5"],
+  [".he5", "hdf5"],
+  [".npy", "npy"],
+  [".safetensors", "safetensors"],
+]);
+const DEFAULT_BLOCK_SIZE = 64 * MIB;
+const NOTES_OF_A_KIND = 20;
+
+export function register(program: Command): void {
+  const command = program
+    .command("convert")
+    .description("convert between HDF5, npy and safetensors, or rechunk HDF5")
+    .argument("<source>", "FILE, or FILE:NAME for one dataset or group")
+    .argument("<target>", "FILE, or FILE:NAME to give it another name")
+    .addOption(
+      new Option("--to <format>", "the format, if the target's extension does not say").choices(
+        FORMATS,
+      ),
+    )
+    .option("--chunks <shape>", 'a chunk shape such as 256,256, or "auto" or "none"', parseChunks)
+    .addOption(
+      new Option("--compression <name>", "the compressor").choices(["gzip", "zstd", "none"]),
+    )
+    .option("--level <level>", "the compression level", integerAtLeast(0))
+    .option("--shuffle", "shuffle bytes before compressing")
+    .option("--no-shuffle", "do not shuffle, even if the source does")
+    .option("--fletcher32", "store a checksum with each chunk")
+    .option("--no-fletcher32", "store no checksums, even if the source does")
+    .addOption(
+      new Option("--block-size <size>", "how much to hold in memory, twice over")
+        .argParser(byteSize)
+        .default(DEFAULT_BLOCK_SIZE, "64M"),
+    )
+    .option("--overwrite", "replace the target, all of it, if it exists")
+    .option("--strict", "fail rather than leave out or change anything")
+    .option("--no-durable", "do not sync the target to the disk")
+    .option("--json", "print what was written and what was left out as JSON");
+  addSourceFlags(command).action(run);
+}
+
+function parseChunks(text: string): LayoutRequest["chunks"] {
+  return text === "auto" || text === "none" ? text : integerList(1)(text);
+}
+
+async function run(
+  sourceText: string,
+  targetText: string,
+  flags: Flags,
+  command: Command,
+): Promise<void> {
+  const source = splitPlace(sourceText, isFile) ??
+    splitPlace(sourceText, formatOfName) ?? { path: sourceText };
+  const target = splitPlace(targetText, formatOfName) ?? splitAtLastColon(targetText);
+  const format = flags.to ?? formatOfName(target.path);
+  if (!format) {
+    const extensions = [...FORMAT_OF_EXTENSION.keys()].join(", ");
+    return command.error(`error: the target must end in one of ${extensions}, or add --to`);
+  }
+  const { chunks, compression, level, shuffle, fletcher32, blockSize, durable } = flags;
+  const layout = { chunks, compression, level, shuffle, fletcher32 };
+  const mistake = mistakeIn(format, target, layout);
+  if (mistake) return command.error(`error: ${mistake}`);
+
+  const { convert } = await import("../formats/convert/convert.js");
+  const { overwrite = false, strict = false } = flags;
+  const options = {
+    ...openOptionsOf(flags),
+    format,
+    layout,
+    blockSize,
+    durable,
+    overwrite,
+    strict,
+  };
+  await untilInterrupted(async (signal) => {
+    const report = await withProgressBar("converting", (onProgress) =>
+      convert(source, target, { ...options, signal, onProgress }),
+    );
+    if (flags.json) printJson({ source: source.path, target: target.path, format, ...report });
+    else printSummary(target.path, report);
+  });
+}
+
+function mistakeIn(format: Format, target: Place, layout: LayoutRequest): string | undefined {
+  const { chunks, compression, level, shuffle, fletcher32 } = layout;
+  if (format === "npy" && target.name !== undefined) return "the array of an npy file has no name";
+  const [given] = Object.entries(layout).find(([, value]) => value !== undefined) ?? [];
+  if (format !== "hdf5" && given) return `--${given} is for HDF5 targets only`;
+  const compresses = compression !== undefined && compression !== "none";
+  if (level !== undefined && !compresses) return "--level needs --compression gzip or zstd";
+  const needsChunks = compresses || shuffle || fletcher32;
+  return chunks === "none" && needsChunks
+    ? "filters need chunks, so --chunks none allows none"
+    : undefined;
+}
+
+function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+function formatOfName(path: string): Format | undefined {
+  return FORMAT_OF_EXTENSION.get(extname(path).toLowerCase());
+}
+
+/** Paths and names can both have colons, so the path is the shortest start that looks like one. */
+function splitPlace(text: string, isPath: (path: string) => unknown): Place | undefined {
+  for (const { index } of text.matchAll(/:/g)) {
+    const path = text.slice(0, index);
+    if (isPath(path)) return { path, name: text.slice(index + 1) || undefined };
+  }
+  return isPath(text) ? { path: text } : undefined;
+}
+
+function splitAtLastColon(text: string): Place {
+  const colon = text.lastIndexOf(":");
+  return colon < 0
+    ? { path: text }
+    : { path: text.slice(0, colon), name: text.slice(colon + 1) || undefined };
+}
+
+/** A thousand notes that say the same would hide the one that does not. */
+function describeNotes(notes: readonly Note[]): string[] {
+  const counts = new Map<string, number>();
+  const lines: string[] = [];
+  for (const note of notes) {
+    const count = (counts.get(note.reason) ?? 0) + 1;
+    counts.set(note.reason, count);
+    if (count <= NOTES_OF_A_KIND) lines.push(describeNote(note));
+  }
+  const repeated = Array.from(counts).filter(([, count]) => count > NOTES_OF_A_KIND);
+  const rest = repeated.map(
+    ([reason, count]) => `and ${count - NOTES_OF_A_KIND} more, which --json lists: ${reason}`,
+  );
+  return [...lines, ...rest];
+}
+
+function printSummary(path: string, { datasets, notes }: ConversionReport): void {
+  for (const line of describeNotes(notes)) process.stderr.write(`${printable(line)}\n`);
+  const size = formatBytes(datasets.reduce((sum, { byteLength }) => sum + byteLength, 0));
+  const count = `${datasets.length} ${datasets.length === 1 ? "dataset" : "datasets"}`;
+  printLine(printable(`wrote ${path}: ${count}, ${size}`));
+}

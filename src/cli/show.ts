@@ -1,0 +1,124 @@
+/** `millrace show`: one object's attributes and values, its statistics, or a picture of it. */
+import { type Command, InvalidArgumentError } from "commander";
+import { DTYPES, type DType } from "../array/dtype.js";
+import { type ResolvedSelection, resolveSelection } from "../array/selection.js";
+import { elementCount, formatShape } from "../array/shape.js";
+import { describeValue, invalidArgument } from "../base/arguments.js";
+import { MIB } from "../base/sizes.js";
+import { type DatasetItem, type Item, isEnum } from "../formats/any/items.js";
+import { withContainer } from "../formats/any/open.js";
+import { readBlocks } from "../formats/any/read-blocks.js";
+import { selectionOfBlock } from "../formats/blocks.js";
+import { naming } from "../formats/context.js";
+import { DEFAULT_LIMIT, readExcerpt } from "./display/excerpt.js";
+import { factsOf } from "./display/facts.js";
+import { drawPicture } from "./display/picture.js";
+import { type Statistics, statisticsOf } from "./display/statistics.js";
+import { integerAtLeast } from "./option-parsers.js";
+import { withProgressBar } from "./progress-bar.js";
+import { type Contents, printContents, printHeading, reportToJson } from "./show-report.js";
+import { addSourceFlags, openOptionsOf, type SourceFlags } from "./source-flags.js";
+import { printJson } from "./terminal.js";
+
+interface Flags extends SourceFlags {
+  readonly select?: string;
+  readonly limit: number;
+  readonly stats?: boolean;
+  readonly png?: string;
+  readonly json?: boolean;
+}
+
+interface Request {
+  readonly dataset: DatasetItem;
+  readonly selection: ResolvedSelection;
+}
+
+const STATISTICS_BLOCK_SIZE = 32 * MIB;
+/** Each element that is printed is first a JavaScript value and a string. */
+const MAX_LIMIT = 2 ** 22;
+
+export function register(program: Command): void {
+  const command = program
+    .command("show")
+    .description("print the attributes and values of a dataset, tensor or array")
+    .argument("<file>", "an HDF5, npy or safetensors file")
+    .argument("[name]", "the object; without it, the root group or the array of an npy file")
+    .option("--select <selection>", 'a NumPy index, such as "2:6, ::2"')
+    .option("--limit <count>", "abridge more elements than this", parseLimit, DEFAULT_LIMIT)
+    .option("--stats", "read the whole selection for its min, max, mean and NaN count")
+    .option("--png <path>", "draw a 2-D selection")
+    .option("--json", "print JSON");
+  addSourceFlags(command).action(show);
+}
+
+function parseLimit(text: string): number {
+  const limit = integerAtLeast(0)(text);
+  if (limit <= MAX_LIMIT) return limit;
+  throw new InvalidArgumentError(`Expected at most ${MAX_LIMIT}.`);
+}
+
+function show(file: string, name: string | undefined, flags: Flags): Promise<void> {
+  return withContainer(file, openOptionsOf(flags), async ({ format, get }) => {
+    const item = await get(name);
+    const request = naming(`${file}: ${describeValue(item.path)}`, () => checkRequest(item, flags));
+    const attributes = await item.attributes({ enums: "names" });
+    const heading = { file, format, path: item.path, facts: await factsOf(item), attributes };
+    // Printed first, because the values may take long or turn out to be unreadable.
+    if (!flags.json) await printHeading(heading);
+    const contents = request && (await readContents(request, flags));
+    if (flags.json) printJson(reportToJson(heading, contents));
+    else if (contents) printContents(contents);
+  });
+}
+
+/** Gives undefined for an object that has no values. */
+function checkRequest(item: Item, { select, stats, png }: Flags): Request | undefined {
+  const needsNumbers = stats || png !== undefined;
+  if (item.kind !== "dataset" || item.shape === null) {
+    if (select === undefined && !needsNumbers) return undefined;
+    throw invalidArgument(`this ${item.kind} has no values; millrace ls lists the datasets`);
+  }
+  if (needsNumbers && !item.dtype) {
+    throw invalidArgument(`--stats and --png need numbers, not ${describeValue(item.type)}`);
+  }
+  const selection = resolveSelection(select, item.shape);
+  if (png !== undefined && (selection.shape.length !== 2 || selection.shape.includes(0))) {
+    const given = `not one of shape ${formatShape(selection.shape)}; choose a plane with --select`;
+    throw invalidArgument(`--png draws a 2-D selection that is not empty, ${given}`);
+  }
+  return { dataset: item, selection };
+}
+
+async function readContents(
+  request: Request,
+  { select, limit, stats, png }: Flags,
+): Promise<Contents> {
+  const { dataset, selection } = request;
+  const { dtype } = dataset;
+  const excerpt = await readExcerpt(selection.shape, limit, (block) =>
+    dataset.values({ select: selectionOfBlock(selection, block), enums: "names" }),
+  );
+  return {
+    select,
+    excerpt,
+    dtype: isEnum(dataset) ? null : dtype,
+    picture: png === undefined ? undefined : await drawPicture(dataset, selection, png),
+    statistics: stats && dtype ? await streamStatistics(request, dtype) : undefined,
+  };
+}
+
+function streamStatistics({ dataset, selection }: Request, dtype: DType): Promise<Statistics> {
+  const totalBytes = elementCount(selection.shape) * DTYPES[dtype].size;
+  return withProgressBar("reading", (onProgress) => {
+    async function* blocks(): AsyncGenerator<Uint8Array> {
+      let bytes = 0;
+      const options = { dtype, blockSize: STATISTICS_BLOCK_SIZE };
+      for await (const { array } of readBlocks(dataset, selection, options)) {
+        yield await array.buffer.download();
+        bytes += array.byteLength;
+        onProgress({ bytes, totalBytes });
+      }
+    }
+    return statisticsOf(dtype, blocks());
+  });
+}

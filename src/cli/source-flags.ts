@@ -1,0 +1,19 @@
+/** The flags of the commands that read data from a file which may name other files. */
+import type { Command } from "commander";
+import type { OpenOptions } from "../formats/hdf5/index.js";
+
+export interface SourceFlags {
+  readonly allowOutside?: boolean;
+  readonly fillMissing?: boolean;
+}
+
+export function addSourceFlags(command: Command): Command {
+  return command
+    .option("--allow-outside", "let an HDF5 file name files outside its own folder")
+    .option("--fill-missing", "read fill values for the missing sources of a virtual dataset");
+}
+
+/** These commands work in host memory, so they have no use for cuFile or hipFile. */
+export function openOptionsOf({ allowOutside, fillMissing }: SourceFlags): OpenOptions {
+  return { allowOutside, missingSources: fillMissing ? "fill" : "error", route: "staged" };
+}
