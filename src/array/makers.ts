@@ -145,7 +145,7 @@ export function writeSequence(
   return forEachWindow(buffer.byteLength, NARROW_WINDOW_BYTES, options, (offset, length) => {
     const bytes = new Uint8Array(length);
     const bits = viewAs(dtype, bytes);
-    const first = offset / DTYPES[dtype].size;
+    const first = (sequence.first ?? 0) + offset / DTYPES[dtype].size;
     for (let index = 0; index < bits.length; index++) {
       bits[index] = numberToNarrowFloat(dtype, sequence.start + (first + index) * sequence.step);
     }

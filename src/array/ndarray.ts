@@ -77,11 +77,7 @@ export class NDArray<Type extends DType = DType> {
   }
 
   /** Writes a block of the same rank and dtype, from any device, with its first element at `offsets`. */
-  set(
-    offsets: readonly number[],
-    block: NDArray<Type>,
-    options: OperationOptions = {},
-  ): Promise<void> {
+  set(offsets: readonly number[], block: NDArray, options: OperationOptions = {}): Promise<void> {
     return runOperation(options, (hold) => {
       hold(this);
       hold(checkArray("the block", block));

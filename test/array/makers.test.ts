@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import { DTYPE_NAMES } from "../../src/array/dtype.js";
+import { writeSequence } from "../../src/array/makers.js";
 import {
   arange,
   arrayEqual,
@@ -85,6 +86,14 @@ onEveryDevice("makers", (device) => {
       assertSameBytes(values, expected, dtype);
     }
     assert.deepEqual((await arange(-3, { device })).shape, [0]);
+  });
+
+  it("write a sequence from any index on", async () => {
+    for (const dtype of ["int64", "float16"]) {
+      using array = await empty([2], { dtype, device });
+      await writeSequence(array.buffer, dtype, { start: -4, step: 1, first: 5 }, {});
+      assert.deepEqual(await array.toTypedArray(), ONE_AND_TWO[dtype]);
+    }
   });
 
   it("fill with extreme values, across windows", async () => {

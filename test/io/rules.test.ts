@@ -18,6 +18,7 @@ import {
   assertFails,
   assertHolds,
   bufferWith,
+  devices,
   fileWith,
   guardedMemory,
   holdUp,
@@ -71,8 +72,8 @@ it("a failed open damages no file and leaves none", async () => {
     for (const options of [{ route: "fast" }, { direct: 1 }, null]) {
       await assertFails(openFile(target, "w", options), "INVALID_ARGUMENT");
     }
-    // No machine has both libraries.
-    const route = process.env.MILLRACE_ROUTE === "hipfile" ? "cufile" : "hipfile";
+    // The tests never have both libraries, and hipFile only where the last device is AMD's.
+    const route = devices.at(-1).kind === "hip" ? "cufile" : "hipfile";
     await assert.rejects(openFile(target, "w", { route }), new RegExp(`the ${route} route`));
   }
   assert.equal(readFileSync(existing, "latin1"), "abc");

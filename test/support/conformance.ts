@@ -6,7 +6,7 @@ import { describe } from "node:test";
 import fc from "fast-check";
 import { MillraceError } from "../../src/index.js";
 import { assertSameBytes, seededBytes } from "./bytes.js";
-import { testDevices } from "./devices.js";
+import { isStandIn, testDevices } from "./devices.js";
 import { temporaryFolder } from "./files.js";
 
 export const devices = await testDevices();
@@ -15,16 +15,12 @@ export const devices = await testDevices();
 export const GUARD = 0xee;
 const GUARD_BYTES = 64;
 
-/** Declares the same tests for each device, or only for the one in `MILLRACE_TEST_DEVICE`. */
 export function onEveryDevice(title, declare) {
-  const only = process.env.MILLRACE_TEST_DEVICE;
-  const chosen = devices.filter((device) => !only || device.name === only);
-  assert.ok(chosen.length > 0, `there is no test device named ${only}`);
-  for (const device of chosen) describe(`${title} on ${device.name}`, () => declare(device));
+  for (const device of devices) describe(`${title} on ${device.name}`, () => declare(device));
 }
 
 export function isRealGpu(device) {
-  return device.kind !== "host" && !/stand-in/i.test(device.model);
+  return device.kind !== "host" && !isStandIn(device);
 }
 
 export function checkProperty(arbitrary, predicate, numRuns) {

@@ -89,7 +89,8 @@ export class HostBackend implements Backend {
     const { span, format } = target;
     const windowBytes = WINDOW_ELEMENTS * format.size;
     return forEachWindow(span.byteLength, windowBytes, options, (offset, length) => {
-      writeSequence(viewSpan(span, offset, length), format, sequence, offset / format.size);
+      const first = (sequence.first ?? 0) + offset / format.size;
+      writeSequence(viewSpan(span, offset, length), format, { ...sequence, first });
     });
   }
 

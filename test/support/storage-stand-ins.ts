@@ -1,0 +1,50 @@
+// Runs programs on made-up machines that have a stand-in cuFile or hipFile.
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { temporaryFolder } from "./files.js";
+import { runNode } from "./processes.js";
+import { buildStandIn, standInEnvironment } from "./stand-ins.js";
+
+export const GPU_OF_ROUTE = { cufile: "cuda", hipfile: "hip" };
+
+/** The system files of a machine on which both libraries can go direct. */
+const DIRECT_SYSTEM = {
+  "proc/modules": "nvidia_fs 262144 0 - Live 0x0000000000000000\n",
+  "proc/version": "Linux version 6.8.0\n",
+  "dev/nvidia-fs0": "",
+  "dev/kfd": "",
+  "run/udev/control": "",
+};
+
+/** `system` changes those files; `null` removes one. For `habits`, see storage-library.cpp. */
+export function storageEnvironment(route, { system = {}, habits = "", minor = 6 } = {}) {
+  const root = temporaryFolder();
+  for (const [name, text] of Object.entries({ ...DIRECT_SYSTEM, ...system })) {
+    if (text === null) continue;
+    mkdirSync(dirname(join(root, name)), { recursive: true });
+    writeFileSync(join(root, name), text);
+  }
+  const library = buildStandIn("storage-library.cpp", route === "hipfile" ? ["-DHIP"] : []);
+  return {
+    ...standInEnvironment([GPU_OF_ROUTE[route]]),
+    [`MILLRACE_${route.toUpperCase()}_LIBRARY`]: library,
+    MILLRACE_CACHE_DIR: join(root, "cache"),
+    MILLRACE_DEVICE: undefined,
+    MILLRACE_ROUTE: undefined,
+    MILLRACE_TEST_SYSTEM_ROOT: root,
+    CUFILE_LOGFILE_PATH: undefined,
+    STAND_IN_HIPFILE_MINOR: String(minor),
+    STAND_IN_STORAGE_HABITS: habits,
+    STAND_IN_STORAGE_REPORT: join(root, "report.json"),
+  };
+}
+
+/** Gives what `runNode` does, and the library's `counters`: none if it was never loaded. */
+export async function runWithStorage(parameters, env, options) {
+  const result = await runNode(parameters, { env, ...options });
+  const report = env.STAND_IN_STORAGE_REPORT;
+  return {
+    ...result,
+    counters: existsSync(report) ? JSON.parse(readFileSync(report, "utf8")) : {},
+  };
+}
