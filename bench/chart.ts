@@ -1,0 +1,102 @@
+/**
+ * Draws the benchmark's chart: millrace beside its peers, under the ceiling.
+ *
+ *     node dist/bench/chart.js [RESULTS.json] [CHART.svg]
+ */
+import { writeFileSync } from "node:fs";
+import { messageOf } from "../src/base/errors.js";
+import { lookUp, type Results, readResults } from "./suite/results.js";
+import { sourcePath } from "./suite/settings.js";
+import { formatNumber } from "./suite/table.js";
+
+/** A job, the key of our measurement, that of the peer's, and the peer's name. */
+const JOBS = [
+  ["Read HDF5", "contiguous/ours", "contiguous/h5py", "h5py + CuPy, pinned"],
+  ["Load safetensors", "checkpoint/ours", "checkpoint/safetensors", "safetensors"],
+  ["Load .npy", "npy/ours", "npy/cupy", "cupy.load"],
+  ["Read raw bytes (tmpfs)", "large-read/ours", "large-read/cuFile threads", "cuFile, 16 threads"],
+  ["Read gzip, GPU decoding", "gzip/gpu 1 MiB", "gzip/h5py 1 MiB", "h5py + CuPy"],
+  ["Read gzip, CPU decoding", "gzip/cpu 1 MiB", "gzip/h5py 1 MiB", "h5py + CuPy"],
+  ["Take random rows", "take/ours", "take/h5py", "h5py + CuPy"],
+  ["Gather 4 KiB ranges", "small-reads/gather", "small-reads/cuFile", "cuFile batches"],
+  ["Write HDF5 as parts", "write/parts", "write/h5py", "h5py + CuPy, one file"],
+] as const;
+
+const [WIDTH, LEFT, RIGHT, TOP, BOTTOM] = [800, 185, 100, 56, 8];
+const [ROW_HEIGHT, BAR_HEIGHT, GAP] = [42, 15, 6];
+/** From the top of a bar to the baseline of text that is centred on it. */
+const BASELINE = 12;
+/** Room for a peer's label, which goes inside a bar that leaves less than this. */
+const LABEL_WIDTH = 190;
+// Mid-tones on no background, which keep their contrast on white and on near-black pages alike.
+const [OURS, PEER, TEXT, ON_BAR] = ["#2f7de1", "#a3abb5", "#747d88", "#1f2328"];
+
+function text(x: number, y: number, content: string, attributes: string = ""): string {
+  const escaped = content.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+  return `<text x="${x.toFixed(1)}" y="${y}" ${attributes}>${escaped}</text>`;
+}
+
+function bar(y: number, length: number, colour: string): string {
+  const width = Math.max(1, length).toFixed(1);
+  return `<rect x="${LEFT}" y="${y}" width="${width}" height="${BAR_HEIGHT}" fill="${colour}"/>`;
+}
+
+function peerLabel(y: number, length: number, content: string): string {
+  if (LEFT + length + LABEL_WIDTH <= WIDTH - RIGHT) return text(LEFT + length + GAP, y, content);
+  return text(LEFT + length - GAP, y, content, `text-anchor="end" fill="${ON_BAR}"`);
+}
+
+function ceilingLine(x: number, height: number, ceiling: number): string[] {
+  return [
+    `<path d="M${x.toFixed(1)} ${TOP - GAP}V${height}" stroke="${TEXT}" stroke-dasharray="4 4"/>`,
+    text(x, TOP - 2 * GAP, `pinned-copy ceiling: ${formatNumber(ceiling)}`, 'text-anchor="middle"'),
+  ];
+}
+
+function draw(results: Results): string {
+  const rows = JOBS.flatMap(([job, oursKey, peerKey, peerName]) => {
+    const [ours, peer] = [oursKey, peerKey].map((key) => lookUp(results, key)?.value);
+    return ours === undefined || peer === undefined ? [] : [{ job, ours, peer, peerName }];
+  });
+  if (rows.length === 0) throw new Error("the results have nothing that the chart shows");
+  const ceiling = lookUp(results, "ceiling/pinned copy")?.value;
+  const fastest = Math.max(ceiling ?? 0, ...rows.flatMap(({ ours, peer }) => [ours, peer]));
+  const lengthOf = (rate: number): number => (rate / fastest) * (WIDTH - LEFT - RIGHT);
+  const height = TOP + rows.length * ROW_HEIGHT + BOTTOM;
+  const shapes = rows.flatMap(({ job, ours, peer, peerName }, index) => {
+    const [top, below] = [0, BAR_HEIGHT + 1].map((offset) => TOP + index * ROW_HEIGHT + offset);
+    const ourLabel = `${formatNumber(ours)} millrace`;
+    return [
+      text(LEFT - GAP, top + BASELINE + BAR_HEIGHT / 2, job, 'text-anchor="end" font-weight="600"'),
+      bar(top, lengthOf(ours), OURS),
+      text(
+        LEFT + lengthOf(ours) + GAP,
+        top + BASELINE,
+        ourLabel,
+        `fill="${OURS}" font-weight="600"`,
+      ),
+      bar(below, lengthOf(peer), PEER),
+      peerLabel(below + BASELINE, lengthOf(peer), `${formatNumber(peer)} ${peerName}`),
+    ];
+  });
+  const { device, cores } = results.runs[results.runs.length - 1].hardware;
+  const title = `GB/s between the page cache and one ${device}, with ${cores} cores`;
+  return [
+    `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${height}" role="img"` +
+      ` font-family="system-ui, sans-serif" font-size="13" fill="${TEXT}">`,
+    "<title>The speed of millrace beside its peers</title>",
+    text(0, BAR_HEIGHT + GAP, title, 'font-size="15" font-weight="600"'),
+    ...(ceiling ? ceilingLine(LEFT + lengthOf(ceiling), height, ceiling) : []),
+    ...shapes,
+    "</svg>\n",
+  ].join("\n");
+}
+
+const [input = sourcePath("results/gpu.json"), output = sourcePath("../docs/benchmark.svg")] =
+  process.argv.slice(2);
+try {
+  writeFileSync(output, draw(readResults(input)));
+} catch (error) {
+  console.error(messageOf(error));
+  process.exitCode = 1;
+}

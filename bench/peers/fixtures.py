@@ -1,0 +1,154 @@
+"""Writes the patterns and the files whose recipes are the argument: see suite/fixtures.ts."""
+import json
+import math
+import multiprocessing
+import os
+import struct
+import sys
+import zlib
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import h5py
+import numpy
+from pattern import (CORES, DATASET, PERIOD_BYTES, ROW_BYTES, ROW_LENGTH, SETTINGS, WINDOW_BYTES,
+                     pattern_path, window, windows)
+
+# Steps of 1/64 leave about 8 bits of noise in each value, and a compression ratio of 3.2.
+STEPS_IN_A_DEVIATION = 64
+LAYER_COUNT = 32
+BFLOAT16_BYTES = 2
+
+
+def write_pattern(name):
+    path = pattern_path(name)
+    if os.path.exists(path):
+        return
+    random = numpy.random.default_rng(1)
+    if name == "noise":
+        period = random.bytes(PERIOD_BYTES)
+    else:
+        normal = random.standard_normal(PERIOD_BYTES // 4, numpy.float32)
+        period = (numpy.round(normal * STEPS_IN_A_DEVIATION) / STEPS_IN_A_DEVIATION).tobytes()
+    with open(f"{path}.new", "wb") as file:
+        file.write(period * 2)
+        file.flush()
+        os.fsync(file.fileno())
+    os.rename(f"{path}.new", path)
+
+
+def append_data(file, length):
+    offset = file.tell()
+    for start, size in windows(length):
+        file.write(window("noise", start, size))
+    return {"offset": offset}
+
+
+def write_raw(recipe):
+    with open(recipe["path"], "wb") as file:
+        return append_data(file, recipe["bytes"])
+
+
+def write_npy(recipe):
+    shape = (recipe["bytes"] // ROW_BYTES, ROW_LENGTH)
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    with open(recipe["path"], "wb") as file:
+        numpy.lib.format.write_array_header_1_0(file, header)
+        return append_data(file, recipe["bytes"])
+
+
+def model_shapes():
+    """Llama's tensors, 8.2 GiB of them at full scale."""
+    hidden, keys, inner, vocabulary = (
+        max(16, round(size * math.sqrt(SETTINGS["scale"]) / 16) * 16)
+        for size in (3072, 1024, 9472, 128256)
+    )
+    layer = {
+        "input_layernorm": [hidden],
+        "self_attn.q_proj": [hidden, hidden],
+        "self_attn.k_proj": [keys, hidden],
+        "self_attn.v_proj": [keys, hidden],
+        "self_attn.o_proj": [hidden, hidden],
+        "post_attention_layernorm": [hidden],
+        "mlp.gate_proj": [inner, hidden],
+        "mlp.up_proj": [inner, hidden],
+        "mlp.down_proj": [hidden, inner],
+    }
+    yield "model.embed_tokens", [vocabulary, hidden]
+    for number in range(LAYER_COUNT):
+        for name, shape in layer.items():
+            yield f"model.layers.{number}.{name}", shape
+    yield "model.norm", [hidden]
+    yield "lm_head", [vocabulary, hidden]
+
+
+def write_safetensors(recipe):
+    header, end = {}, 0
+    for name, shape in model_shapes():
+        start, end = end, end + math.prod(shape) * BFLOAT16_BYTES
+        header[f"{name}.weight"] = {"dtype": "BF16", "shape": shape, "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    tensors = {name: entry["data_offsets"][0] for name, entry in header.items()}
+    with open(recipe["path"], "wb") as file:
+        file.write(struct.pack("<Q", len(text)) + text)
+        return {**append_data(file, end), "bytes": end, "tensors": tensors}
+
+
+def write_compressed(dataset, recipe):
+    """Compresses as HDF5 would, but on every core."""
+    size = recipe["chunkBytes"]
+
+    def compress(start):
+        shuffled = window("readings", start, size).reshape(-1, 4).T.tobytes()
+        return zlib.compress(shuffled, recipe["gzipLevel"])
+
+    starts = range(0, recipe["bytes"], size)
+    with ThreadPoolExecutor(CORES) as threads:
+        for start, chunk in zip(starts, threads.map(compress, starts)):
+            dataset.id.write_direct_chunk((start // ROW_BYTES, 0), chunk)
+    return {"pattern": "readings"}
+
+
+def write_hdf5(recipe):
+    columns, layout = ROW_LENGTH, {}
+    if "tileSide" in recipe:
+        side = recipe["tileSide"]
+        columns, layout["chunks"] = WINDOW_BYTES // (side * 4), (side, side)
+    if "chunkBytes" in recipe:
+        layout["chunks"] = (recipe["chunkBytes"] // ROW_BYTES, ROW_LENGTH)
+    if "gzipLevel" in recipe:
+        layout.update(compression="gzip", compression_opts=recipe["gzipLevel"], shuffle=True)
+    row_bytes = columns * 4
+    with h5py.File(recipe["path"], "w") as file:
+        shape = (recipe["bytes"] // row_bytes, columns)
+        dataset = file.create_dataset(DATASET, shape, "float32", **layout)
+        if "gzipLevel" in recipe:
+            return write_compressed(dataset, recipe)
+        for start, size in windows(recipe["bytes"]):
+            rows = window("noise", start, size).view(numpy.float32).reshape(-1, columns)
+            dataset[start // row_bytes : (start + size) // row_bytes] = rows
+        return {"offset": dataset.id.get_offset()}
+
+
+WRITERS = {"raw": write_raw, "npy": write_npy, "safetensors": write_safetensors, "hdf5": write_hdf5}
+
+
+def make(recipe):
+    path = recipe["path"]
+    if os.path.exists(path):
+        os.remove(path)
+    facts = {"pattern": "noise", "bytes": recipe["bytes"], **WRITERS[recipe["format"]](recipe)}
+    if not recipe.get("transient"):
+        # Otherwise the disk would write it out during some measurement.
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
+    with open(f"{path}.json", "w") as file:
+        json.dump({**facts, "fileBytes": os.path.getsize(path)}, file)
+
+
+if __name__ == "__main__":
+    recipes = json.loads(sys.argv[1])
+    with ProcessPoolExecutor(max(2, len(recipes)), multiprocessing.get_context("fork")) as processes:
+        list(processes.map(write_pattern, ["noise", "readings"]))
+        for making in [processes.submit(make, recipe) for recipe in recipes]:
+            making.result()

@@ -1,0 +1,160 @@
+/** What a case measures with. Each measurement is printed as it is made, so a crash loses no other. */
+import { type Device, getDevice, type NDArray } from "millrace";
+import { messageOf } from "../../src/base/errors.js";
+import { type Fixture, type FixtureName, fixtureOf, type PatternName } from "./fixtures.js";
+import { measurementOf, type Reading, rateOf, timed } from "./measurement.js";
+import { Pattern } from "./pattern.js";
+import { failureOf, printRecord, recordFrom, runProcess } from "./processes.js";
+import { programPath, type Settings, scaledBytes, sourcePath } from "./settings.js";
+
+export interface Trial<Result> {
+  readonly bytes: number;
+  /** The default is 5. One more comes first, to start the workers; it is recorded apart. */
+  readonly runs?: number;
+  readonly parameters?: Reading["parameters"];
+  run(): Promise<Result>;
+  /** Checks and frees, outside the timing. */
+  after(result: Result, isLast: boolean): Promise<void>;
+}
+
+/** What a peer prints for each way in which it did the job, once it has checked the bytes. */
+interface PeerRecord {
+  readonly variant?: string;
+  readonly bytes: number;
+  readonly seconds: number[];
+}
+
+const USUAL_RUNS = 5;
+
+export class Bench {
+  readonly settings: Settings;
+  /** For each process that the case starts: less than the case's own, so that it can go on. */
+  readonly timeoutSeconds: number;
+  readonly #caseName: string;
+  readonly #patterns = new Map<PatternName, Promise<Pattern>>();
+
+  constructor(caseName: string, settings: Settings, timeoutSeconds: number) {
+    this.#caseName = caseName;
+    this.settings = settings;
+    this.timeoutSeconds = timeoutSeconds;
+  }
+
+  get onGpu(): boolean {
+    return this.settings.device !== "host";
+  }
+
+  device(): Promise<Device> {
+    return getDevice(this.settings.device);
+  }
+
+  fixture(name: FixtureName): Fixture {
+    return fixtureOf(this.settings, name);
+  }
+
+  bytes(fullSize: number): number {
+    return scaledBytes(this.settings, fullSize);
+  }
+
+  count(fullCount: number, minimum: number): number {
+    return Math.max(minimum, Math.round(fullCount * this.settings.scale));
+  }
+
+  async pattern(name: PatternName = "noise"): Promise<Pattern> {
+    const device = await this.device();
+    const pattern = this.#patterns.get(name) ?? Pattern.load(this.settings, name, device);
+    this.#patterns.set(name, pattern);
+    return pattern;
+  }
+
+  record(name: string, reading: Reading): void {
+    printRecord(measurementOf(this.#key(name), reading));
+  }
+
+  skip(name: string, reason: string): void {
+    printRecord({ key: this.#key(name), skipped: reason });
+  }
+
+  /** Records a failure of `work` under `name`, and lets the case go on. */
+  async attempt(name: string, work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      printRecord({ key: this.#key(name), error: messageOf(error) });
+    }
+  }
+
+  rate<Result>(name: string, trial: Trial<Result>): Promise<void> {
+    return this.attempt(name, async () => {
+      const device = await this.device();
+      const runs = trial.runs ?? USUAL_RUNS;
+      const times: number[] = [];
+      for (let run = 0; run <= runs; run++) {
+        // Waits until freed memory is back with the system, so that every run pays for its own.
+        await device.memoryInfo();
+        const [seconds, result] = await timed(trial.run);
+        times.push(seconds);
+        await trial.after(result, run === runs);
+      }
+      const [warmUpSeconds, ...seconds] = times;
+      this.record(name, rateOf(trial.bytes, seconds, { warmUpSeconds, ...trial.parameters }));
+    });
+  }
+
+  /** The rate at which `read` gives a whole fixture as a new array. */
+  async readRate(
+    name: string,
+    fixture: Fixture,
+    read: () => Promise<NDArray>,
+    runs?: number,
+  ): Promise<void> {
+    const { bytes, fileBytes } = fixture;
+    const pattern = await this.pattern(fixture.pattern);
+    const after = async (array: NDArray): Promise<void> => {
+      await pattern.verify(array.buffer, bytes);
+      array.dispose();
+    };
+    await this.rate(name, { bytes, runs, parameters: { fileBytes }, run: read, after });
+  }
+
+  /** Runs a program under programs/, and gives its record. */
+  program<Record>(name: string, request: object): Promise<Record> {
+    const parameters = [programPath(`programs/${name}`), JSON.stringify(request)];
+    return recordFrom(process.execPath, parameters, { timeoutSeconds: this.timeoutSeconds });
+  }
+
+  /** Runs a Python program under peers/, and gives its record. */
+  python<Record>(script: string, request: object): Promise<Record> {
+    const parameters = [sourcePath(`peers/${script}`), JSON.stringify(request)];
+    return recordFrom(this.settings.python, parameters, { timeoutSeconds: this.timeoutSeconds });
+  }
+
+  /** Records every variant that a peer finishes, even if it then fails. */
+  async peer(
+    name: string,
+    command: string,
+    parameters: readonly string[],
+    env?: NodeJS.ProcessEnv,
+  ): Promise<void> {
+    if (!this.settings.peers) return;
+    await this.attempt(`${name}/process`, async () => {
+      const { timeoutSeconds } = this;
+      const outcome = await runProcess(command, parameters, { timeoutSeconds, env });
+      for (const { variant, bytes, seconds, ...rest } of outcome.records as PeerRecord[]) {
+        this.record(variant ? `${name}/${variant}` : name, rateOf(bytes, seconds, rest));
+      }
+      const failure = failureOf(outcome);
+      if (failure) throw new Error(failure);
+    });
+  }
+
+  /** Runs a job of peers/python_peers.py. */
+  pythonPeer(name: string, job: string, request: object): Promise<void> {
+    const { python, device } = this.settings;
+    const argument = JSON.stringify({ ...request, job, device });
+    return this.peer(name, python, [sourcePath("peers/python_peers.py"), argument]);
+  }
+
+  #key(name: string): string {
+    return `${this.#caseName}/${name}`;
+  }
+}

@@ -1,0 +1,49 @@
+/** Every case, in the order in which they run. */
+import { batches } from "../cases/batches.js";
+import { ceiling } from "../cases/ceiling.js";
+import { checkpoint } from "../cases/checkpoint.js";
+import { chunks } from "../cases/chunks.js";
+import { cold } from "../cases/cold.js";
+import { contiguous } from "../cases/contiguous.js";
+import { exits } from "../cases/exits.js";
+import { gzip } from "../cases/gzip.js";
+import { hostGzip, hostRead } from "../cases/host.js";
+import { largeRead } from "../cases/large-read.js";
+import { latency } from "../cases/latency.js";
+import { memory } from "../cases/memory.js";
+import { npy } from "../cases/npy.js";
+import { ranks } from "../cases/ranks.js";
+import { smallReads } from "../cases/small-reads.js";
+import { stalls } from "../cases/stalls.js";
+import { startup } from "../cases/startup.js";
+import { streams } from "../cases/streams.js";
+import { take } from "../cases/take.js";
+import { write } from "../cases/write.js";
+import { writeGzip } from "../cases/write-gzip.js";
+import type { Case } from "./case.js";
+
+/** Those that disturb the page cache or the disk come last. */
+export const CASES: readonly Case[] = [
+  ceiling,
+  contiguous,
+  startup,
+  largeRead,
+  smallReads,
+  streams,
+  latency,
+  exits,
+  gzip,
+  chunks,
+  batches,
+  ranks,
+  checkpoint,
+  npy,
+  take,
+  stalls,
+  memory,
+  writeGzip,
+  write,
+  cold,
+  hostRead,
+  hostGzip,
+];

@@ -1,0 +1,55 @@
+/** cuFile as a peer, driven from C++, and as our own route. */
+import { existsSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { openFile } from "millrace";
+import { messageOf } from "../../src/base/errors.js";
+import type { Bench } from "./bench.js";
+import { type Fixture, patternPath } from "./fixtures.js";
+import { recordFrom } from "./processes.js";
+import { sourcePath } from "./settings.js";
+
+/** cuFile cuts a large request up for a pool of its own, which has 4 threads unless it is told. */
+const TUNED_CONFIGURATION = {
+  execution: { parallel_io: true, max_io_threads: 16, max_request_parallelism: 8 },
+};
+
+/** Why the cuFile route cannot read this file here, or `undefined` if it can. */
+export async function cufileObstacle(bench: Bench, fixture: Fixture): Promise<string | undefined> {
+  if (!bench.settings.device.startsWith("cuda")) return "cuFile needs an NVIDIA GPU";
+  try {
+    await (await openFile(fixture.path, "r", { route: "cufile" })).close();
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+async function compilePeer({ settings, timeoutSeconds }: Bench): Promise<string> {
+  const [source, program] = [sourcePath("peers/cufile.cpp"), join(settings.folder, "cufile-peer")];
+  if (!existsSync(program) || statSync(program).mtimeMs < statSync(source).mtimeMs) {
+    const parameters = ["-O2", "-std=c++17", "-pthread", source, "-o", program, "-ldl"];
+    await recordFrom("g++", parameters, { timeoutSeconds });
+  }
+  return program;
+}
+
+/** Runs a job of peers/cufile.cpp, with cuFile's own configuration or with more threads. */
+export async function cufilePeer(
+  bench: Bench,
+  name: string,
+  job: "single" | "threads" | "batches",
+  fixture: Fixture,
+  { tuned = false } = {},
+): Promise<void> {
+  const { peers, device, folder, periodBytes } = bench.settings;
+  if (!peers) return;
+  if (!device.startsWith("cuda")) return bench.skip(name, "cuFile needs an NVIDIA GPU");
+  await bench.attempt(name, async () => {
+    const configuration = join(folder, "cufile.json");
+    writeFileSync(configuration, JSON.stringify(TUNED_CONFIGURATION));
+    const pattern = patternPath(bench.settings, fixture.pattern);
+    const parameters = [job, device.split(":")[1], fixture.path, pattern, String(periodBytes)];
+    const env = tuned ? { CUFILE_ENV_PATH_JSON: configuration } : {};
+    await bench.peer(name, await compilePeer(bench), parameters, env);
+  });
+}

@@ -1,0 +1,137 @@
+/** The files that cases read. peers/fixtures.py writes them, so none comes from our own writer. */
+import { closeSync, existsSync, openSync, readFileSync, rmSync, statfsSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { join } from "node:path";
+import { alignDown, GIB, KIB, MIB } from "../../src/base/sizes.js";
+import { cachedFraction } from "../../src/native/system.js";
+import { recordFrom } from "./processes.js";
+import { type Settings, scaledBytes, sourcePath, WORD_BYTES } from "./settings.js";
+
+/** "noise" is random bits. "readings" is rounded normal noise, which gzip and shuffle shrink 3.2-fold. */
+export type PatternName = "noise" | "readings";
+
+/** The name of the one dataset in each HDF5 file. */
+export const DATASET = "data";
+export const ROW_BYTES = 4 * KIB;
+export const ROW_LENGTH = ROW_BYTES / WORD_BYTES;
+export const GZIP_LEVEL = 4;
+
+interface Recipe {
+  readonly format: "hdf5" | "npy" | "safetensors" | "raw";
+  readonly bytes: number;
+  /** The default is whole rows of `ROW_LENGTH`. */
+  readonly tileSide?: number;
+  readonly chunkBytes?: number;
+  readonly gzipLevel?: number;
+  /** Never synced and not kept, since writing it out takes longer than making it again. */
+  readonly transient?: boolean;
+}
+
+const gzip = { format: "hdf5", gzipLevel: GZIP_LEVEL } as const;
+
+const RECIPES = {
+  "contiguous.h5": { format: "hdf5", bytes: 4 * GIB },
+  "large.h5": { format: "hdf5", bytes: 10 * GIB, transient: true },
+  "rows.h5": { format: "hdf5", bytes: 4 * GIB, chunkBytes: MIB },
+  "tiles.h5": { format: "hdf5", bytes: 4 * GIB, tileSide: 512 },
+  "gzip-1m.h5": { ...gzip, bytes: 2 * GIB, chunkBytes: MIB },
+  "gzip-64k.h5": { ...gzip, bytes: 2 * GIB, chunkBytes: 64 * KIB },
+  "host-contiguous.h5": { format: "hdf5", bytes: 256 * MIB },
+  "host-gzip-1m.h5": { ...gzip, bytes: 256 * MIB, chunkBytes: MIB },
+  "host-gzip-64k.h5": { ...gzip, bytes: 256 * MIB, chunkBytes: 64 * KIB },
+  "array.npy": { format: "npy", bytes: 4 * GIB },
+  "model.safetensors": { format: "safetensors", bytes: 8 * GIB },
+  "tmpfs.bin": { format: "raw", bytes: 4 * GIB },
+} satisfies Record<string, Recipe>;
+
+export type FixtureName = keyof typeof RECIPES;
+
+export interface Fixture {
+  readonly path: string;
+  readonly pattern: PatternName;
+  /** Of the data, decoded. */
+  readonly bytes: number;
+  readonly fileBytes: number;
+  /** Where the data starts, if it is in one piece. */
+  readonly offset: number;
+  /** Of a checkpoint: where each tensor starts in the data. */
+  readonly tensors?: Readonly<Record<string, number>>;
+}
+
+const MAKING_TIMEOUT_SECONDS = 900;
+const USABLE_SHARE_OF_TMPFS = 0.8;
+const WARMING_BYTES = 16 * MIB;
+
+function pathOf(settings: Settings, name: FixtureName): string {
+  return join(RECIPES[name].format === "raw" ? settings.memoryFolder : settings.folder, name);
+}
+
+/** Written last, so it also marks the fixture as whole. */
+function factsPathOf(settings: Settings, name: FixtureName): string {
+  return `${pathOf(settings, name)}.json`;
+}
+
+/** Two periods of a pattern: see pattern.ts. */
+export function patternPath({ folder }: Settings, name: PatternName): string {
+  return join(folder, `${name}.pattern`);
+}
+
+export function isTransient(name: FixtureName): boolean {
+  return "transient" in RECIPES[name];
+}
+
+function sizeOf(settings: Settings, name: FixtureName): number {
+  const wanted = scaledBytes(settings, RECIPES[name].bytes);
+  if (RECIPES[name].format !== "raw") return wanted;
+  const { bavail, bsize } = statfsSync(settings.memoryFolder);
+  const room = Math.floor(bavail * bsize * USABLE_SHARE_OF_TMPFS);
+  return Math.min(wanted, alignDown(room, settings.windowBytes));
+}
+
+/** Makes the patterns, and those of these fixtures that are not there yet, side by side. */
+export async function makeFixtures(settings: Settings, names: FixtureName[]): Promise<void> {
+  const recipes = [...new Set(names)]
+    .filter((name) => !existsSync(factsPathOf(settings, name)))
+    .map((name) => ({
+      ...RECIPES[name],
+      path: pathOf(settings, name),
+      bytes: sizeOf(settings, name),
+    }));
+  const parameters = [sourcePath("peers/fixtures.py"), JSON.stringify(recipes)];
+  const options = { timeoutSeconds: MAKING_TIMEOUT_SECONDS, ownGroup: true };
+  await recordFrom(settings.python, parameters, options);
+}
+
+export function removeFixture(settings: Settings, name: FixtureName): void {
+  rmSync(factsPathOf(settings, name), { force: true });
+  rmSync(pathOf(settings, name), { force: true });
+}
+
+export function fixtureOf(settings: Settings, name: FixtureName): Fixture {
+  const facts = JSON.parse(readFileSync(factsPathOf(settings, name), "utf8"));
+  return { ...facts, path: pathOf(settings, name) };
+}
+
+export function withDescriptor<Result>(path: string, use: (descriptor: number) => Result): Result {
+  const descriptor = openSync(path, "r");
+  try {
+    return use(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+export function cachedShare({ path, fileBytes }: Fixture): number | undefined {
+  return withDescriptor(path, (descriptor) => cachedFraction(descriptor, 0, fileBytes));
+}
+
+/** Brings a fixture into the page cache, unless it is there. */
+export async function warm(fixture: Fixture): Promise<void> {
+  if (cachedShare(fixture) === 1) return;
+  const file = await open(fixture.path);
+  const block = new Uint8Array(WARMING_BYTES);
+  for (let position = 0; position < fixture.fileBytes; position += block.length) {
+    await file.read(block, 0, block.length, position);
+  }
+  await file.close();
+}

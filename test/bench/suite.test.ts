@@ -1,0 +1,66 @@
+// The benchmark suite at a tiny scale: that it measures, checks bytes and survives failures.
+import assert from "node:assert/strict";
+import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { projectRoot, temporaryFolder } from "../support/files.js";
+import { runNode } from "../support/processes.js";
+import { needsStandIns, standInEnvironment } from "../support/stand-ins.js";
+import { needsPython, python } from "../support/tools.js";
+
+const SCALE = "0.001";
+const skip = needsPython(["h5py"]);
+const folder = temporaryFolder();
+
+async function runSuite(resultsName, parameters, env = {}) {
+  const out = join(folder, resultsName);
+  const places = ["--dir", folder, "--tmpfs", folder, "--out", out, "--python", python];
+  const program = join(projectRoot, "dist/bench/run.js");
+  const outcome = await runNode([program, ...places, "--scale", SCALE, ...parameters], { env });
+  const results = JSON.parse(readFileSync(out, "utf8"));
+  const measured = Object.fromEntries(results.measurements.map((each) => [each.key, each]));
+  return { ...outcome, ...results, measured, out };
+}
+
+test("without a GPU it measures the host beside h5py and h5wasm", { skip }, async () => {
+  const { status, stdout, stderr, figures, runs } = await runSuite("host.json", ["--device=host"]);
+  assert.equal(status, 0, stderr);
+  assert.equal(figures.length, 6);
+  for (const { title, ours, peer } of figures) {
+    assert.ok(ours > 0 && peer > 0 && stdout.includes(title), title);
+  }
+  assert.match(runs[0].versions.h5py, /^\d/);
+});
+
+test("the GPU cases measure on a stand-in GPU", { skip: skip || needsStandIns }, async () => {
+  const cases = ["contiguous", "small-reads", "gzip", "batches", "write"];
+  const parameters = ["--device=cuda", "--no-peers", ...cases];
+  const { status, stderr, figures } = await runSuite("gpu.json", parameters, standInEnvironment());
+  assert.equal(status, 0, stderr);
+  assert.equal(figures.length, 16);
+  for (const { title, ours } of figures) assert.ok(ours > 0, title);
+});
+
+test("a wrong byte fails its case on both sides, and only that one", { skip }, async () => {
+  const first = await runSuite("merged.json", ["--device=host", "npy", "take"]);
+  assert.equal(first.status, 0, first.stderr);
+
+  const path = join(folder, `scale-${SCALE}`, "array.npy");
+  const position = 5_000_001;
+  const descriptor = openSync(path, "r+");
+  writeSync(descriptor, Uint8Array.of(readFileSync(path)[position] ^ 1), 0, 1, position);
+  closeSync(descriptor);
+  const second = await runSuite("merged.json", ["--device=host", "npy", "streams"]);
+  assert.equal(second.status, 1);
+  assert.match(second.measured["npy/ours"].error, /wrong bytes/);
+  assert.match(second.measured["npy/cupy/process"].error, /wrong bytes/);
+  assert.equal(second.measured["npy/cupy"], undefined);
+  assert.ok(second.measured["streams/ours"].value > 0);
+  assert.deepEqual(second.measured["take/ours"], first.measured["take/ours"]);
+
+  const chart = join(folder, "chart.svg");
+  const drawn = await runNode([join(projectRoot, "dist/bench/chart.js"), second.out, chart]);
+  assert.equal(drawn.status, 0, drawn.stderr);
+  assert.match(readFileSync(chart, "utf8"), /Take random rows/);
+  assert.doesNotMatch(readFileSync(chart, "utf8"), /Load \.npy/);
+});
