@@ -5,11 +5,12 @@
  * writer that died, and the next writer of the same target removes it.
  */
 import { createHash, randomBytes } from "node:crypto";
-import { rmSync } from "node:fs";
+import { unlinkSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { checkPath, invalidArgument } from "../base/arguments.js";
 import { MillraceError, systemCall, systemCodeOf, systemError } from "../base/errors.js";
+import { Lifetime } from "../base/lifetime.js";
 import { tryLock } from "../native/system.js";
 
 const TEMPORARY_SUFFIX = ".tmp";
@@ -24,7 +25,13 @@ export interface CommitOptions {
 
 const unfinished = new Set<string>();
 process.on("exit", () => {
-  for (const path of unfinished) rmSync(path, { force: true });
+  for (const path of unfinished) {
+    try {
+      unlinkSync(path);
+    } catch {
+      // The next writer removes it, and the exit status stays the program's.
+    }
+  }
 });
 
 export class Replacement {
@@ -33,55 +40,86 @@ export class Replacement {
   /** Where to write the new content, through `handle` or any other descriptor. */
   readonly temporaryPath: string;
   readonly handle: fs.FileHandle;
-  #closed = false;
+  readonly #lifetime: Lifetime;
 
   private constructor(target: string, temporaryPath: string, handle: fs.FileHandle) {
     this.target = target;
     this.temporaryPath = temporaryPath;
     this.handle = handle;
-    unfinished.add(temporaryPath);
+    this.#lifetime = new Lifetime(`the new ${target}`, removing(temporaryPath, handle));
   }
 
   /** Creates the temporary file, and any folders above it that are missing. */
   static async begin(path: string): Promise<Replacement> {
-    const absolute = resolve(checkPath(path));
-    const target = await fs.realpath(absolute).catch(() => absolute);
-    const existing = await fs.stat(target).catch(() => undefined);
-    if (existing && !existing.isFile()) {
-      throw invalidArgument(`cannot write ${path}: it is not a regular file`);
-    }
-    await systemCall(`cannot write ${path}`, fs.mkdir(dirname(target), { recursive: true }));
+    const action = `cannot write ${checkPath(path)}`;
+    const target = await systemCall(action, followLinks(resolve(path)));
+    const existing = await systemCall(action, unlessMissing(fs.stat(target)));
+    if (existing && !existing.isFile())
+      throw invalidArgument(`${action}: it is not a regular file`);
+    // A rename would get past the protection of a read-only file.
+    if (existing) await systemCall(action, unlessMissing(fs.access(target, fs.constants.W_OK)));
+    await systemCall(action, fs.mkdir(dirname(target), { recursive: true }));
     await removeLeftovers(target);
-    const { temporaryPath, handle } = await createLocked(target);
+    const { temporaryPath, handle } = await systemCall(action, createLocked(target));
     // Some file systems have no permissions to keep.
     if (existing) await handle.chmod(existing.mode & PERMISSION_BITS).catch(() => undefined);
     return new Replacement(target, temporaryPath, handle);
   }
 
-  /** Makes the new content the target. On failure the old target stays. */
+  /**
+   * Makes the new content the target. On failure the old target stays, unless it is the very last
+   * step that fails, the sync of the folder.
+   */
   async commit({ durable = true, exclusive = false }: CommitOptions = {}): Promise<void> {
     const action = `cannot write ${this.target}`;
+    const publish = async (): Promise<void> => {
+      if (exclusive) await publishAsNew(this.temporaryPath, this.target);
+      else await systemCall(action, fs.rename(this.temporaryPath, this.target));
+    };
     // Freeing the old file's pages takes long. While it is open, that happens at the close.
     const replaced = await fs.open(this.target, "r").catch(() => undefined);
     try {
       if (durable) await systemCall(action, this.handle.sync());
-      if (exclusive) await publishAsNew(this.temporaryPath, this.target);
-      else await systemCall(action, fs.rename(this.temporaryPath, this.target));
-      if (durable) await syncFolder(dirname(this.target));
+      await (durable ? syncFolder(dirname(this.target), publish) : publish());
     } finally {
       await this.discard();
-      replaced?.close().catch(() => undefined);
+      void closeQuietly(replaced);
     }
   }
 
-  /** Removes the temporary file. After `commit` it does nothing. */
-  async discard(): Promise<void> {
-    if (this.#closed) return;
-    this.#closed = true;
-    await fs.rm(this.temporaryPath, { force: true }).catch(() => undefined);
-    unfinished.delete(this.temporaryPath);
-    await systemCall(`cannot write ${this.target}`, this.handle.close());
+  /** Removes the temporary file, as collection does. It never fails, and after `commit` does nothing. */
+  discard(): Promise<void> {
+    return this.#lifetime.dispose();
   }
+}
+
+function removing(temporaryPath: string, handle: fs.FileHandle | undefined): () => Promise<void> {
+  return async () => {
+    await fs.unlink(temporaryPath).catch(() => undefined);
+    unfinished.delete(temporaryPath);
+    await closeQuietly(handle);
+  };
+}
+
+/** For a descriptor whose close can report nothing of use, because no data waits behind it. */
+async function closeQuietly(handle: fs.FileHandle | undefined): Promise<void> {
+  await handle?.close().catch(() => undefined);
+}
+
+/** Any other failure must not pass for a missing file, whose link or permissions we would drop. */
+function unlessMissing<Result>(call: Promise<Result>): Promise<Result | undefined> {
+  return call.catch((error) => {
+    if (systemCodeOf(error) !== "ENOENT") throw error;
+    return undefined;
+  });
+}
+
+/** Like `open`, it also follows a link to a file that is not there yet. */
+async function followLinks(path: string): Promise<string> {
+  const real = await unlessMissing(fs.realpath(path));
+  if (real) return real;
+  const pointsTo = await fs.readlink(path).catch(() => undefined);
+  return pointsTo ? followLinks(resolve(await fs.realpath(dirname(path)), pointsTo)) : path;
 }
 
 /** Replaces a small file atomically. */
@@ -92,24 +130,30 @@ export async function replaceFile(
 ): Promise<void> {
   const replacement = await Replacement.begin(path);
   try {
-    await systemCall(`cannot write ${path}`, replacement.handle.writeFile(content));
+    // Through a descriptor of its own, whose close reports what a network file system has put off.
+    const writing = fs.writeFile(replacement.temporaryPath, content, { flag: "r+" });
+    await systemCall(`cannot write ${path}`, writing);
     await replacement.commit(options);
   } finally {
     await replacement.discard();
   }
 }
 
-/** Makes the creations, renames and removals in a folder survive a power cut. */
-export async function syncFolder(folder: string): Promise<void> {
-  let handle: fs.FileHandle | undefined;
+/**
+ * Makes the creations, renames and removals in a folder survive a power cut. `change` runs once the
+ * folder is open, so that a lack of descriptors cannot come after it.
+ */
+export async function syncFolder(folder: string, change?: () => Promise<void>): Promise<void> {
+  const unlessImpossible = (error: unknown): undefined => {
+    if (["EINVAL", "EACCES", "ENOTSUP"].includes(systemCodeOf(error) ?? "")) return undefined;
+    throw systemError(`cannot sync the folder ${folder}`, error);
+  };
+  const handle = await fs.open(folder, "r").catch(unlessImpossible);
   try {
-    handle = await fs.open(folder, "r");
-    await handle.sync();
-  } catch (error) {
-    const cannotSyncFolders = ["EINVAL", "EACCES", "ENOTSUP"].includes(systemCodeOf(error) ?? "");
-    if (!cannotSyncFolders) throw systemError(`cannot sync the folder ${folder}`, error);
+    await change?.();
+    await handle?.sync().catch(unlessImpossible);
   } finally {
-    await handle?.close();
+    await closeQuietly(handle);
   }
 }
 
@@ -125,11 +169,17 @@ async function createLocked(
   for (;;) {
     const name = temporaryPrefix(target) + randomBytes(6).toString("hex") + TEMPORARY_SUFFIX;
     const temporaryPath = join(dirname(target), name);
-    const handle = await systemCall(`cannot write ${target}`, fs.open(temporaryPath, "wx+"));
-    // Another writer can take the file for a leftover between its creation and the lock.
-    const isOurs = lock(handle, temporaryPath) !== "busy" && (await handle.stat()).nlink > 0;
-    if (isOurs) return { temporaryPath, handle };
-    await handle.close();
+    let handle: fs.FileHandle | undefined;
+    let isOurs = false;
+    try {
+      unfinished.add(temporaryPath);
+      handle = await fs.open(temporaryPath, "wx+");
+      // Another writer can take the file for a leftover between its creation and the lock.
+      isOurs = lock(handle, temporaryPath) !== "busy" && (await handle.stat()).nlink > 0;
+      if (isOurs) return { temporaryPath, handle };
+    } finally {
+      if (!isOurs) await removing(temporaryPath, handle)();
+    }
   }
 }
 
@@ -150,7 +200,7 @@ export async function removeLeftovers(target: string): Promise<void> {
     const handle = await fs.open(path, "r+").catch(() => undefined);
     if (!handle) continue;
     if (lock(handle, path) === "locked") await fs.unlink(path).catch(() => undefined);
-    await handle.close();
+    await closeQuietly(handle);
   }
 }
 
