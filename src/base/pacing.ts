@@ -1,4 +1,6 @@
 /** Keeps long work on the calling thread from holding up the event loop. */
+// Imported rather than global: under a test's fake timers the slice would never end.
+import { setImmediate } from "node:timers";
 import { setImmediate as nextTurn } from "node:timers/promises";
 
 const SLICE_MILLISECONDS = 3;

@@ -6,6 +6,8 @@ export interface ThreadData {
   readonly module: string;
   readonly gateCells: Int32Array;
   readonly settings: unknown;
+  /** Read by thread-life.ts, where it has to differ from any data of an application's own. */
+  readonly millraceEndsWithProcess: boolean;
 }
 
 export interface ThreadContext<Settings> {

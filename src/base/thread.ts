@@ -4,6 +4,7 @@ import { MillraceError, messageOf } from "./errors.js";
 import { ExitGate } from "./exit-gate.js";
 import type { Release } from "./lifetime.js";
 import type { ThreadData } from "./thread-entry.js";
+import { endsBeforeProcess } from "./thread-life.js";
 
 const EXIT_PATIENCE_MILLISECONDS = 5000;
 /** Our threads make only short-lived garbage. The default lets each grow by 48 MB. */
@@ -44,7 +45,12 @@ export class Thread<Request, Reply> {
 
   constructor({ module, settings, onMessage, onDeath }: ThreadOptions<Reply>) {
     const gate = new ExitGate();
-    this.#worker = startWorker({ module: module.href, gateCells: gate.cells, settings });
+    this.#worker = startWorker({
+      module: module.href,
+      gateCells: gate.cells,
+      settings,
+      millraceEndsWithProcess: !endsBeforeProcess,
+    });
     openGates.add(gate);
     let cause: unknown;
     this.#worker.on("message", onMessage);
