@@ -19,6 +19,7 @@ const SMALL_POOL = "3";
 
 const LONGEST_DELAY_MILLISECONDS = 23;
 const AT_ONCE = 12;
+const HUNG_AFTER_SECONDS = 30;
 /** Hangs are slow to wait for, and this many have made the point. */
 const ENOUGH_FAILURES = 10;
 const EXIT_STATUS = 3;
@@ -73,7 +74,7 @@ async function runOne(
     process.execPath,
     [programPath("programs/ending"), JSON.stringify(request)],
     {
-      timeoutSeconds: bench.timeoutSeconds,
+      timeoutSeconds: HUNG_AFTER_SECONDS,
       env: index % FULL_POOL_CYCLE === 0 ? {} : { MILLRACE_THREADS: SMALL_POOL },
     },
   );

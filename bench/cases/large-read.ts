@@ -10,7 +10,7 @@ export const largeRead: Case = {
   fixtures: ["tmpfs.bin"],
   figures: [
     { title: "raw read : cuFileRead", ours: "ours", peer: "cuFileRead", atLeast: 3 },
-    { title: "raw read : cuFileRead tuned", ours: "ours", peer: "cuFileRead tuned" },
+    { title: " : cuFileRead as installed", ours: "ours", peer: "cuFileRead/installed", atLeast: 3 },
     { title: "raw read : cuFile 16 threads", ours: "ours", peer: "cuFile threads", atLeast: 1 },
     { title: " on our cufile route", ours: "cufile route", peer: "cuFile threads" },
   ],
@@ -18,7 +18,6 @@ export const largeRead: Case = {
     const fixture = bench.fixture("tmpfs.bin");
     await readOnRoute(bench, "ours", fixture, "auto");
     await cufilePeer(bench, "cuFileRead", "single", fixture);
-    await cufilePeer(bench, "cuFileRead tuned", "single", fixture, { tuned: true });
     await cufilePeer(bench, "cuFile threads", "threads", fixture);
     const obstacle = await cufileObstacle(bench, fixture);
     if (obstacle) bench.skip("cufile route", obstacle);

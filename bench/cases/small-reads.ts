@@ -14,6 +14,7 @@ export const smallReads: Case = {
   figures: [
     { title: "batches of 128 : cuFile", ours: "batches", peer: "cuFile", atLeast: 5 },
     { title: "gather : cuFile batches", ours: "gather", peer: "cuFile", atLeast: 80 },
+    { title: " : installed, unregistered", ours: "gather", peer: "cuFile/installed/unregistered" },
   ],
   async run(bench) {
     const fixture = bench.fixture("tmpfs.bin");

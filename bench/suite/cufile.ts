@@ -3,19 +3,22 @@ import { existsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { openFile } from "millrace";
 import { messageOf } from "../../src/base/errors.js";
+import { STORAGE_VENDORS } from "../../src/device/storage/vendors.js";
 import type { Bench } from "./bench.js";
 import { type Fixture, patternPath } from "./fixtures.js";
 import { recordFrom } from "./processes.js";
 import { sourcePath } from "./settings.js";
 
-/** cuFile cuts a large request up for a pool of its own, which has 4 threads unless it is told. */
+const NEEDS_NVIDIA = "cuFile needs an NVIDIA GPU";
+
+/** cuFile hands large requests and batches to a pool of its own, which by default is small or off. */
 const TUNED_CONFIGURATION = {
   execution: { parallel_io: true, max_io_threads: 16, max_request_parallelism: 8 },
 };
 
 /** Why the cuFile route cannot read this file here, or `undefined` if it can. */
 export async function cufileObstacle(bench: Bench, fixture: Fixture): Promise<string | undefined> {
-  if (!bench.settings.device.startsWith("cuda")) return "cuFile needs an NVIDIA GPU";
+  if (!bench.settings.device.startsWith("cuda")) return NEEDS_NVIDIA;
   try {
     await (await openFile(fixture.path, "r", { route: "cufile" })).close();
     return undefined;
@@ -33,23 +36,24 @@ async function compilePeer({ settings, timeoutSeconds }: Bench): Promise<string>
   return program;
 }
 
-/** Runs a job of peers/cufile.cpp, with cuFile's own configuration or with more threads. */
+/** Runs a job of peers/cufile.cpp twice: with cuFile as it is installed, and with more threads. */
 export async function cufilePeer(
   bench: Bench,
   name: string,
   job: "single" | "threads" | "batches",
   fixture: Fixture,
-  { tuned = false } = {},
 ): Promise<void> {
   const { peers, device, folder, periodBytes } = bench.settings;
   if (!peers) return;
-  if (!device.startsWith("cuda")) return bench.skip(name, "cuFile needs an NVIDIA GPU");
+  const obstacle = device.startsWith("cuda") ? STORAGE_VENDORS.cuda.hazard() : NEEDS_NVIDIA;
+  if (obstacle) return bench.skip(name, obstacle);
   await bench.attempt(name, async () => {
-    const configuration = join(folder, "cufile.json");
+    const program = await compilePeer(bench);
+    const configuration = join(folder, "tuned-cufile.json");
     writeFileSync(configuration, JSON.stringify(TUNED_CONFIGURATION));
     const pattern = patternPath(bench.settings, fixture.pattern);
     const parameters = [job, device.split(":")[1], fixture.path, pattern, String(periodBytes)];
-    const env = tuned ? { CUFILE_ENV_PATH_JSON: configuration } : {};
-    await bench.peer(name, await compilePeer(bench), parameters, env);
+    await bench.peer(`${name}/installed`, program, parameters);
+    await bench.peer(`${name}/tuned`, program, parameters, { CUFILE_ENV_PATH_JSON: configuration });
   });
 }

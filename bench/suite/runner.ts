@@ -19,9 +19,16 @@ export async function runCases(cases: readonly Case[], options: RunnerOptions): 
   if (untimed.length > 0) await prepare("first fixtures", lastingFixtures(untimed), options);
   await Promise.all([
     others.length > 0 && prepare("fixtures", lastingFixtures(others), options),
+    loadPeerLibraries(options),
     ...untimed.map((each) => runCase(each, options)),
   ]);
   for (const each of others) await runCase(each, options);
+}
+
+/** These are gigabytes, which a fresh machine would otherwise load within a peer's time-out. */
+async function loadPeerLibraries({ settings, timeoutSeconds }: RunnerOptions): Promise<void> {
+  if (!settings.peers || settings.device === "host") return;
+  await runProcess(settings.python, ["-c", "import cupy, torch"], { timeoutSeconds });
 }
 
 function lastingFixtures(cases: readonly Case[]): FixtureName[] {
@@ -54,7 +61,7 @@ async function runCase(each: Case, options: RunnerOptions): Promise<void> {
 
 async function measureInChild(each: Case, usualTimeout: number): Promise<Measurement[]> {
   const timeoutSeconds = usualTimeout * (each.patience ?? 1);
-  const parameters = [programPath("programs/one-case"), each.name, String(usualTimeout / 2)];
+  const parameters = [programPath("programs/one-case"), each.name, String(timeoutSeconds / 2)];
   const outcome = await runProcess(process.execPath, parameters, {
     timeoutSeconds,
     ownGroup: true,

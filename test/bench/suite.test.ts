@@ -37,7 +37,7 @@ test("the GPU cases measure on a stand-in GPU", { skip: skip || needsStandIns },
   const parameters = ["--device=cuda", "--no-peers", ...cases];
   const { status, stderr, figures } = await runSuite("gpu.json", parameters, standInEnvironment());
   assert.equal(status, 0, stderr);
-  assert.equal(figures.length, 16);
+  assert.equal(figures.length, 17);
   for (const { title, ours } of figures) assert.ok(ours > 0, title);
 });
 
