@@ -2,9 +2,9 @@
 import { existsSync, fstatSync, readSync, writeSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ancestors, isLauncher, launcherProcess } from "../base/ancestors.js";
-import { MillraceError } from "../base/errors.js";
+import { MillraceError, messageOf } from "../base/errors.js";
 import { loadMpi, MPI_FILES, MPI_LIBRARY_VARIABLE, type Mpi, type MpiAbi } from "../native/mpi.js";
-import { installedLauncher } from "./launcher.js";
+import { identifyLauncher, installedLauncher } from "./launcher.js";
 
 export interface Job {
   /** The launcher, as messages name it. */
@@ -16,6 +16,15 @@ export interface Job {
   readonly size?: number;
 }
 
+export type MpiStatus =
+  | {
+      readonly found: true;
+      readonly launcher: string;
+      readonly file: string;
+      readonly version: string;
+    }
+  | { readonly found: false; readonly reason: string };
+
 interface Convention extends Pick<Job, "title" | "abis"> {
   readonly rank: string;
   readonly size?: string;
@@ -26,31 +35,33 @@ const RANK_PROCESS_VARIABLE = "MILLRACE_RANK_PROCESS";
 
 const PMI_LINE_LENGTH = 1024;
 
-const OPEN_MPI_FIRST: readonly MpiAbi[] = ["openmpi", "mpich", "standard"];
+const FOR_OPEN_MPI: readonly MpiAbi[] = ["openmpi", "standard"];
+const FOR_MPICH: readonly MpiAbi[] = ["mpich", "standard"];
+const ANY_MPI: readonly MpiAbi[] = ["openmpi", "mpich", "standard"];
 
 /** Slurm's own variables come late, because they are also set around an `mpirun` in an allocation. */
 const CONVENTIONS: readonly Convention[] = [
   {
     title: "Open MPI's mpirun",
-    abis: ["openmpi", "standard"],
+    abis: FOR_OPEN_MPI,
     rank: "OMPI_COMM_WORLD_RANK",
     size: "OMPI_COMM_WORLD_SIZE",
   },
   {
     title: "MPICH's mpirun (or another PMI launcher)",
-    abis: ["mpich", "standard"],
+    abis: FOR_MPICH,
     rank: "PMI_RANK",
     size: "PMI_SIZE",
   },
   {
     title: "MVAPICH's mpirun",
-    abis: ["mpich", "standard"],
+    abis: FOR_MPICH,
     rank: "MV2_COMM_WORLD_RANK",
     size: "MV2_COMM_WORLD_SIZE",
   },
   // A batch script has SLURM_PROCID too, but only the tasks of srun have a step.
-  { title: "srun", abis: OPEN_MPI_FIRST, rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS" },
-  { title: "a PMIx launcher", abis: OPEN_MPI_FIRST, rank: "PMIX_RANK" },
+  { title: "srun", abis: ANY_MPI, rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS" },
+  { title: "a PMIx launcher", abis: ANY_MPI, rank: "PMIX_RANK" },
 ];
 
 function integerVariable(name: string | undefined): number | undefined {
@@ -67,7 +78,7 @@ export function currentJob(): Job | undefined {
     // Under Slurm every interactive shell is a step of one task, which must not need MPI.
     if (size === 1 && isStartedBySlurm()) return undefined;
     const abis = isStartedBySlurm()
-      ? [...new Set([...convention.abis, ...OPEN_MPI_FIRST])]
+      ? [...new Set([...convention.abis, ...ANY_MPI])]
       : convention.abis;
     return { title: convention.title, abis, rank, size };
   }
@@ -91,7 +102,7 @@ function wasStartedByRank(): boolean {
 }
 
 /** The libraries installed beside an MPI program come first, then those on the loader's path. */
-export function libraryCandidates(abis: readonly MpiAbi[], program: string | undefined): string[] {
+function libraryCandidates(abis: readonly MpiAbi[], program: string | undefined): string[] {
   const names = abis.flatMap((abi) => MPI_FILES[abi]);
   const folders = program ? ["lib", "lib64"].map((name) => join(dirname(program), "..", name)) : [];
   const beside = folders.flatMap((folder) => names.map((name) => join(folder, name)));
@@ -127,5 +138,17 @@ export function greetLauncher(): void {
     readSync(descriptor, Buffer.alloc(PMI_LINE_LENGTH));
   } catch {
     // Then there is no launcher to tell.
+  }
+}
+
+/** What a job on this machine would use, or why there can be none. MPI is loaded, but not started. */
+export async function describeMpi(): Promise<MpiStatus> {
+  try {
+    const { kind } = await identifyLauncher("mpirun");
+    const abis = kind === "openmpi" ? FOR_OPEN_MPI : FOR_MPICH;
+    const { file, version } = loadLibraryOf({ title: "mpirun", abis, rank: 0 });
+    return { found: true, launcher: installedLauncher() ?? "mpirun", file, version };
+  } catch (error) {
+    return { found: false, reason: messageOf(error) };
   }
 }

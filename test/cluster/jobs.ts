@@ -5,6 +5,8 @@ import { existsSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
+// Builds the stand-in GPU drivers once, and has every rank inherit them.
+import "../support/devices.js";
 import { projectRoot, temporaryFolder } from "../support/files.js";
 import { start } from "../support/processes.js";
 import { skipUnless } from "../support/tools.js";

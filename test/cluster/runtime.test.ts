@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { availableParallelism } from "node:os";
+import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { runScript } from "../support/processes.js";
-import { mpich, noMpi, openMpi, recordsIn, runSource, systemMpis } from "./jobs.js";
+import { needsStandIns, standInEnvironment } from "../support/stand-ins.js";
+import { allMpis, mpich, noMpi, openMpi, recordsIn, runSource, systemMpis } from "./jobs.js";
 
 const REPORT = `
   import { getRuntime } from "millrace/cluster";
@@ -97,4 +99,34 @@ test("a rank that alone lacks the library ends the job", { skip: mpich.skip }, a
   const { status, stderr } = await runSource(mpich, 2, source);
   assert.notEqual(status, 0);
   assert.match(stderr, /nowhere.* cannot be loaded/);
+});
+
+test("each local rank gets its own GPU", { skip: openMpi.skip || needsStandIns }, async () => {
+  const source = `
+    import { listDevices } from "millrace";
+    import { getRuntime, zeros } from "millrace/cluster";
+    const { localRank } = await getRuntime();
+    const count = (await listDevices()).filter(({ kind }) => kind === "cuda").length;
+    console.log(JSON.stringify({ localRank, count, device: (await zeros([6])).device.name }));`;
+  const env = { ...standInEnvironment(["cuda"]), MILLRACE_DEVICE: "" };
+  const { stdout, stderr } = await runSource(openMpi, 3, source, { env });
+  const records = recordsIn(stdout).sort((left, right) => left.localRank - right.localRank);
+  assert.equal(records[0]?.count, 2, stderr);
+  assert.deepEqual(
+    records.map(({ device }) => device),
+    ["cuda:0", "cuda:1", "cuda:0"],
+  );
+});
+
+test("describeMpi finds the library beside a launcher, or says what to install", async () => {
+  const source = `
+    import { describeMpi } from "./dist/src/cluster/job.js";
+    console.log(JSON.stringify(await describeMpi()));`;
+  const describe = async (PATH) =>
+    recordsIn((await runScript(source, { env: { PATH } })).stdout)[0];
+  assert.match((await describe("/nowhere")).reason, /install Open MPI or MPICH/);
+  for (const { program } of allMpis.filter((mpi) => !systemMpis.includes(mpi))) {
+    const { file } = await describe(dirname(program));
+    assert.equal(dirname(file), join(program, "../../lib"));
+  }
 });

@@ -55,9 +55,11 @@ function inFolder(name) {
   return { path: join(folder, name, "x.h5"), list: () => readdirSync(join(folder, name)).sort() };
 }
 
+// Random geometry is the same on every device, so only the host goes through it.
 for (const device of await testDevices()) {
+  const cases = device.kind === "host" ? [...CASES, ...randomCases] : CASES;
   await scenario(`every layout comes back on ${device.name}`, async () => {
-    for (const [index, [shape, options]] of [...CASES, ...randomCases].entries()) {
+    for (const [index, [shape, options]] of cases.entries()) {
       const values = counting(shape.reduce((product, length) => product * length, 1));
       const path = join(folder, "written", `${device.kind}-${index}.h5`);
       const array = await fromTypedArray(values, shape, { device });
