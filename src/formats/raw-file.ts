@@ -6,10 +6,10 @@ import { MillraceError, withContext } from "../base/errors.js";
 import type { OperationOptions } from "../device/operation.js";
 import { writePlan } from "../engine/run.js";
 import { Replacement } from "../io/replacement.js";
-import { Storage } from "../io/storage.js";
+import { type FileOptions, Storage } from "../io/storage.js";
 import { writeStep } from "./raw-array.js";
 
-export interface RawWriteOptions extends OperationOptions {
+export interface RawWriteOptions extends FileOptions, OperationOptions {
   /** Sync, so that the result survives a power cut. The default is true. */
   readonly durable?: boolean;
   /** If false, an existing file fails with `EXISTS`. The default is true. */
@@ -37,7 +37,7 @@ export async function writeRawFile(
     if (exclusive && (await stat(replacement.target).catch(() => undefined))) {
       throw new MillraceError("EXISTS", `${path} exists; pass overwrite: true to replace it`);
     }
-    const file = await Storage.open(replacement.temporaryPath, "r+");
+    const file = await Storage.open(replacement.temporaryPath, "r+", options);
     try {
       await file.reserve(0, header.length + dataLength);
       await file.writeBytes(header, 0);
