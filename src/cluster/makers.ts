@@ -9,6 +9,7 @@ import {
   type DTypeOf,
   naturalDType,
   type RangeOptions,
+  writeSequence,
 } from "../array/makers.js";
 import { checkArray, type NDArray } from "../array/ndarray.js";
 import { byteLengthOf, checkShape, type Shape, sameShape } from "../array/shape.js";
@@ -19,7 +20,6 @@ import type { OperationOptions } from "../device/operation.js";
 import { getDevice } from "../device/registry.js";
 import type { Terms } from "./call.js";
 import { collective } from "./runtime.js";
-import { writeSequenceFrom } from "./sequence.js";
 import {
   buildShard,
   checkSharded,
@@ -101,7 +101,7 @@ export function arange<Type extends DType = "int64">(
       shape: [length],
       terms: { starts: start, steps: step },
       write: (buffer, rows) =>
-        writeSequenceFrom(rows.start, buffer, dtype, { start, step }, options),
+        writeSequence(buffer, dtype, { start, step, first: rows.start }, options),
     };
   });
 }
