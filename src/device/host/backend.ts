@@ -90,7 +90,7 @@ export class HostBackend implements Backend {
     const windowBytes = WINDOW_ELEMENTS * format.size;
     return forEachWindow(span.byteLength, windowBytes, options, (offset, length) => {
       const first = (sequence.first ?? 0) + offset / format.size;
-      writeSequence(viewSpan(span, offset, length), format, { ...sequence, first });
+      writeSequence(viewSpan(span, offset, length), format, sequence, first);
     });
   }
 

@@ -27,11 +27,12 @@ function viewNumbers(bytes: Uint8Array, type: NumberType): Numbers {
   return new arrayClass(bytes.buffer as ArrayBuffer, bytes.byteOffset, length);
 }
 
-/** Writes the elements of a sequence. Integers wrap around, as in NumPy. */
+/** Writes the elements of a sequence from index `first` on. Integers wrap around, as in NumPy. */
 export function writeSequence(
   bytes: Uint8Array,
   format: ElementFormat,
-  { start, step, first = 0 }: Sequence,
+  { start, step }: Sequence,
+  first: number,
 ): void {
   const count = bytes.length / format.size;
   const isWide = format.type === "int64" || format.type === "uint64";
