@@ -14,6 +14,7 @@ import * as fs from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { systemCall, systemCodeOf, systemError } from "../../../base/errors.js";
+import { readFully } from "../../../base/read-fully.js";
 import { tryLock } from "../../../native/system.js";
 import { SUPERBLOCK_LENGTH } from "./metadata/superblock.js";
 
@@ -110,7 +111,7 @@ export class Generations {
       isOurs = when === "always";
     }
     if (isOurs) return { generation, settle: () => this.#settle(generation, marker, handle) };
-    await handle.close();
+    await handle.close().catch(() => undefined);
     return undefined;
   }
 
@@ -142,13 +143,13 @@ export class Generations {
     try {
       handle = await fs.open(this.#target, "r");
       const stamp = Buffer.alloc(STAMP_LENGTH);
-      await handle.read(stamp, 0, STAMP_LENGTH, SUPERBLOCK_LENGTH);
+      await readFully(handle, stamp, SUPERBLOCK_LENGTH);
       return STAMP_PATTERN.exec(stamp.toString("latin1"))?.[1] ?? NO_GENERATION;
     } catch (error) {
       if (systemCodeOf(error) === "ENOENT") return NO_GENERATION;
       throw systemError(`cannot read ${this.#target}`, error);
     } finally {
-      await handle?.close();
+      await handle?.close().catch(() => undefined);
     }
   }
 }

@@ -23,6 +23,8 @@ export async function checkReplaceable(
   };
   if (dataset === undefined) throw refusal("exists");
   const isAlone = await fileHoldsOnly(path, splitPath(dataset)).catch((cause: unknown) => {
+    // A failing disk or a lack of descriptors is no reason to advise overwriting.
+    if (cause instanceof MillraceError && cause.code === "IO") throw cause;
     throw refusal("exists and cannot be read as HDF5", cause);
   });
   if (!isAlone) throw refusal(`holds something other than ${describeValue(dataset)}`);
