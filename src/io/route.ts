@@ -24,6 +24,8 @@ export interface RoutedFile {
 
 export interface RouteCandidate {
   readonly path: string;
+  /** Leads to the open file, whatever has happened to `path`. */
+  readonly location: string;
   readonly descriptor: number;
   /** Gives `undefined` if the caller or the file system rules `O_DIRECT` out. */
   directDescriptor(): Promise<number | undefined>;
@@ -87,7 +89,7 @@ async function directRoute(kind: GpuKind, file: RouteCandidate): Promise<RoutedF
   if (!obstacles.has(kind)) obstacles.set(kind, vendor.hazard() ?? vendor.obstacle());
   refuseIf(obstacles.get(kind));
   refuseIf((await discover(kind)).reason);
-  const { type } = await statfs(file.path);
+  const { type } = await statfs(file.location);
   const isSupported = vendor.directFileSystems.includes(type);
   refuseIf(!isSupported && `it does not support this file system (type 0x${type.toString(16)})`);
   const descriptor = await file.directDescriptor();

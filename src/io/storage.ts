@@ -55,9 +55,17 @@ export class Storage implements PlanFile {
     this.#lifetime = new Lifetime(`the file ${this.path}`, closing(descriptors, routed));
   }
 
-  /** If it fails, an existing file is untouched and a new one is not left behind. */
-  static async open(path: string, flags: OpenFlags, options: FileOptions = {}): Promise<Storage> {
-    return Storage.#open(checkPath(path), checkChoice("flags", flags, OPEN_FLAGS), options, path);
+  /**
+   * If it fails, an existing file is untouched and a new one is not left behind. Messages call the
+   * file `name`, which for a temporary file should be that of its target.
+   */
+  static async open(
+    path: string,
+    flags: OpenFlags,
+    options: FileOptions = {},
+    name: string = path,
+  ): Promise<Storage> {
+    return Storage.#open(name, checkChoice("flags", flags, OPEN_FLAGS), options, checkPath(path));
   }
 
   /** Opens the same file again for reading, even if its path has since come to name another. */
@@ -90,14 +98,19 @@ export class Storage implements PlanFile {
       }
       const directDescriptor = async (): Promise<number | undefined> =>
         direct === false ? undefined : descriptors.direct();
-      const candidate = { path, descriptor: descriptors.handle.fd, directDescriptor };
+      const candidate = {
+        path,
+        location: descriptors.stablePath,
+        descriptor: descriptors.handle.fd,
+        directDescriptor,
+      };
       storage = new Storage(descriptors, direct, await chooseRoute(route, candidate));
       const { stats } = descriptors;
       if (flags.startsWith("w") && stats.isFile() && stats.size > 0) await storage.truncate(0);
       return storage;
     } catch (error) {
       await (storage ?? descriptors).close().catch(() => undefined);
-      if (descriptors.wasCreated) await removeCreated(path);
+      if (descriptors.wasCreated) await removeCreated(location);
       throw error;
     }
   }

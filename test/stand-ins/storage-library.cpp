@@ -218,6 +218,7 @@ static ssize_t transfer(const Request& request, const char* counter) {
   const ssize_t moved = request.opcode == READ ? pread(file.own, memory + request.offset, size, request.position)
                                                : pwrite(file.own, memory + request.offset, size, request.position);
   if (moved < 0) return -1;
+  if (moved > 0 && request.opcode == READ && has("corrupt-reads")) memory[request.offset] ^= 1;
   count(counter, moved);
   if (registeredSize) count("registeredBytes", moved);
   if (!isAligned(request)) count("bouncedBytes", moved);

@@ -1,0 +1,73 @@
+/** `millrace copy`: copies a file through a device. */
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { formatBytes } from "../base/sizes.js";
+import { getDevice } from "../device/registry.js";
+import { copyFile, MAX_STREAMS } from "../io/copy-file.js";
+import { ROUTE_CHOICES, type RouteChoice } from "../io/route.js";
+import { untilInterrupted } from "./interrupt.js";
+import { integerAtLeast } from "./option-parsers.js";
+import { withProgressBar } from "./progress-bar.js";
+import { printable, printJson, printLine } from "./terminal.js";
+
+const DEFAULT_STREAMS = 4;
+
+interface Flags {
+  readonly streams: number;
+  readonly verify: boolean;
+  readonly device?: string;
+  readonly route?: RouteChoice;
+  readonly json?: boolean;
+}
+
+export function register(program: Command): void {
+  program
+    .command("copy")
+    .description("copy a file through a device, replacing the target atomically")
+    .argument("<source>", "a regular file")
+    .argument("<target>", "a file, or a folder to copy into")
+    .option("--streams <count>", "slices under way at once", parseStreams, DEFAULT_STREAMS)
+    .option("--verify", "compare the copy with the source before it replaces the target", false)
+    .option("--device <name>", "auto, host, cuda:N or hip:N (default: the best one present)")
+    .addOption(new Option("--route <name>", "how bytes reach the device").choices(ROUTE_CHOICES))
+    .option("--json", "print the result as JSON")
+    .action(async (source: string, target: string, flags: Flags) => {
+      await untilInterrupted((signal) => copy(source, target, flags, signal));
+    });
+}
+
+function parseStreams(text: string): number {
+  const streams = integerAtLeast(1)(text);
+  if (streams <= MAX_STREAMS) return streams;
+  throw new InvalidArgumentError(`Expected at most ${MAX_STREAMS}.`);
+}
+
+async function copy(
+  source: string,
+  destination: string,
+  flags: Flags,
+  signal: AbortSignal,
+): Promise<void> {
+  const device = await getDevice(flags.device);
+  const startedAt = performance.now();
+  const { target, bytes, routes } = await withProgressBar("copy", (onProgress) =>
+    copyFile(source, destination, { ...flags, device, signal, onProgress }),
+  );
+  const seconds = (performance.now() - startedAt) / 1000;
+  if (flags.json) {
+    printJson({
+      source,
+      target,
+      bytes,
+      seconds,
+      device: device.name,
+      routes,
+      verified: flags.verify,
+    });
+    return;
+  }
+  const names = [...new Set([routes.source.name, routes.target.name])].join(", ");
+  const way = device.kind === "host" ? "the host" : `${device.name} (${names})`;
+  const speed = `${seconds.toFixed(2)} s, ${(bytes / seconds / 1e9).toFixed(2)} GB/s`;
+  const summary = `copied ${formatBytes(bytes)} to ${printable(target)} through ${way} in ${speed}`;
+  printLine(flags.verify ? `${summary}, verified` : summary);
+}

@@ -1,0 +1,58 @@
+/** `millrace doctor`: what this machine offers, what it lacks, and the route of a file. */
+import type { Command } from "commander";
+import { formatBytes } from "../base/sizes.js";
+import { examineMachine, type LibraryReport, type MachineReport } from "./doctor/machine.js";
+import { examinePath, type PathReport } from "./doctor/path.js";
+import { printable, printJson, printLine } from "./terminal.js";
+
+export function register(program: Command): void {
+  program
+    .command("doctor")
+    .description("show the GPUs, libraries and threads in use, and what to install to go faster")
+    .argument("[path]", "a file or a folder: also say which route a file there takes, and why")
+    .option("--json", "print the result as JSON")
+    .action(async (path: string | undefined, { json }: { json?: boolean }) => {
+      const machine = await examineMachine();
+      const file = path === undefined ? undefined : await examinePath(path);
+      if (json) printJson({ ...machine, file });
+      else printReport(machine, file);
+    });
+}
+
+function printReport(machine: MachineReport, file: PathReport | undefined): void {
+  printLine(`Node.js ${machine.node}, worker threads: ${machine.threads}`);
+  printSection(
+    "Devices",
+    machine.devices.map(({ name, model, totalMemory }) => [
+      name,
+      `${model}, ${formatBytes(totalMemory)}`,
+    ]),
+  );
+  printSection(
+    "Libraries",
+    machine.libraries.map((library) => [library.name, describeLibrary(library)]),
+  );
+  if (file) {
+    printSection(printable(file.path), [
+      ["route", file.route.name],
+      ["because", file.route.reason],
+      ["direct I/O", file.direct ? "accepted" : "refused by the file system"],
+    ]);
+  }
+  printSection(
+    "To go faster, or do more",
+    machine.advice.map((advice) => ["-", advice]),
+  );
+}
+
+function describeLibrary(library: LibraryReport): string {
+  if (!library.found) return `missing: ${library.reason}`;
+  return library.problem ? `${library.file}, but ${library.problem}` : library.file;
+}
+
+function printSection(title: string, rows: readonly (readonly [string, string])[]): void {
+  if (rows.length === 0) return;
+  const width = Math.max(...rows.map(([label]) => label.length));
+  printLine(`\n${title}`);
+  for (const [label, text] of rows) printLine(`  ${label.padEnd(width)}  ${printable(text)}`);
+}
