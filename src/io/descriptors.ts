@@ -59,7 +59,7 @@ export class Descriptors {
     try {
       return new Descriptors(path, handle, await handle.stat(), access, creation !== 0 && !before);
     } catch (error) {
-      await handle.close();
+      await handle.close().catch(() => undefined);
       throw systemError(`cannot open ${path}`, error);
     }
   }
@@ -82,8 +82,10 @@ export class Descriptors {
 
   async close(): Promise<void> {
     const direct = await this.#direct?.catch(() => undefined);
-    const closing = Promise.all([direct?.close(), this.handle.close()]);
-    await systemCall(`cannot close ${this.path}`, closing);
+    const closing = [direct?.close(), this.handle.close()];
+    await Promise.allSettled(closing);
+    // A failed close means lost writes. What has been read is sound, and its caller must get it.
+    if (this.writable) await systemCall(`cannot close ${this.path}`, Promise.all(closing));
   }
 
   async #openDirect(): Promise<fs.FileHandle | undefined> {

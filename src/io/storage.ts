@@ -9,7 +9,7 @@ import {
 } from "../base/arguments.js";
 import { MillraceError, systemCall } from "../base/errors.js";
 import { Lifetime, type Release } from "../base/lifetime.js";
-import { GIB } from "../base/sizes.js";
+import { MAX_CALL_BYTES, readFully } from "../base/read-fully.js";
 import { newBytes } from "../device/host/typed-arrays.js";
 import type { StorageDriver } from "../device/storage/driver.js";
 import type { Direction, FileAccess, FileUse, PlanFile } from "../engine/plan-file.js";
@@ -19,8 +19,6 @@ import { prefersDirect } from "./direct-policy.js";
 import { checkRoute, chooseRoute, type Route, type RouteChoice, type RoutedFile } from "./route.js";
 
 const DIRECT_CHOICES = ["auto", true, false] as const;
-/** `fs.read` and `fs.write` stop at 2 GiB. */
-const MAX_CALL_BYTES = GIB;
 
 type DirectChoice = (typeof DIRECT_CHOICES)[number];
 
@@ -139,13 +137,7 @@ export class Storage implements PlanFile {
   ): Promise<Uint8Array> {
     checkInteger("position", position);
     const bytes = new Uint8Array(newBytes(checkInteger("length", length)));
-    let done = 0;
-    await this.#call("read", async ({ handle }) => {
-      for (let count = 1; done < length && count > 0; done += count) {
-        const window = bytes.subarray(done, done + MAX_CALL_BYTES);
-        count = (await handle.read(window, 0, window.length, position + done)).bytesRead;
-      }
-    });
+    const done = await this.#call("read", ({ handle }) => readFully(handle, bytes, position));
     if (done === length || allowShort) return bytes.subarray(0, done);
     const wanted = `${length} bytes were wanted at position ${position}`;
     throw new MillraceError("SHORT_READ", `${this.path} is too short: ${wanted}`);

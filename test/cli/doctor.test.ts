@@ -24,7 +24,7 @@ it("doctor describes a machine without a GPU, and says what to install", async (
   const env = { ...NO_GPU, MILLRACE_THREADS: "3", MILLRACE_LIBDEFLATE: MISSING };
   const text = await doctor([], env);
   assert.match(text, /worker threads: 3\n\nDevices\n {2}host /);
-  assert.match(text, /the CUDA driver +missing: \/no\/such/);
+  assert.match(text, /the CUDA driver +missing: .*No such file/);
   assert.match(text, /^ {2}MPI /m);
   assert.match(text, /libdeflate speeds up deflate \(gzip\)\. To get it, install libdeflate0/);
   assert.doesNotMatch(text, /cuFile/);

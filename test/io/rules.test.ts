@@ -31,11 +31,15 @@ const { path, content } = sampleFile(40 * MIB);
 const reason = new Error("enough");
 
 function descriptorsOf(file) {
-  const targets = readdirSync("/proc/self/fd")
-    .map((name) => `/proc/self/fd/${name}`)
-    .filter(existsSync)
-    .map((link) => readlinkSync(link));
-  return targets.filter((target) => target === file).length;
+  const leadsToFile = (descriptor) => {
+    try {
+      return readlinkSync(`/proc/self/fd/${descriptor}`) === file;
+    } catch {
+      // It has been closed since the listing.
+      return false;
+    }
+  };
+  return readdirSync("/proc/self/fd").filter(leadsToFile).length;
 }
 
 it("flags mean what they do in node:fs", async () => {
