@@ -2,11 +2,13 @@
 import { stat } from "node:fs/promises";
 import type { NDArray } from "../array/ndarray.js";
 import { checkChoice } from "../base/arguments.js";
-import { MillraceError, withContext } from "../base/errors.js";
+import { MillraceError } from "../base/errors.js";
 import type { OperationOptions } from "../device/operation.js";
+import type { RegionStep } from "../engine/plan.js";
 import { writePlan } from "../engine/run.js";
 import { Replacement } from "../io/replacement.js";
 import { type FileOptions, Storage } from "../io/storage.js";
+import { namingAsync } from "./context.js";
 import { writeStep } from "./raw-array.js";
 
 export interface RawWriteOptions extends FileOptions, OperationOptions {
@@ -61,15 +63,17 @@ export function writeWholeArrays(
 ): Promise<void> {
   const { stream, signal, onProgress } = options;
   const totalBytes = placed.reduce((sum, { array }) => sum + array.byteLength, 0);
-  return writeRawFile(path, { header, dataLength: totalBytes }, options, async (file) => {
-    const steps = placed
-      .filter(({ array }) => array.byteLength > 0)
-      .sort((left, right) => left.position - right.position)
-      .map(({ array, position }) =>
-        writeStep({ file, position, dtype: array.dtype, shape: array.shape }, array),
-      );
-    await writePlan(steps, { totalBytes, stream, signal, onProgress }).catch((error) => {
-      throw withContext(`cannot write ${path}`, error);
-    });
-  });
+  const inFileOrder = placed.toSorted((left, right) => left.position - right.position);
+  function* steps(file: Storage): Generator<RegionStep> {
+    for (const { array, position } of inFileOrder) {
+      const { dtype, shape, byteLength } = array;
+      if (byteLength > 0) yield writeStep({ file, position, dtype, shape }, array);
+    }
+  }
+  return writeRawFile(path, { header, dataLength: totalBytes }, options, (file) =>
+    namingAsync(
+      `cannot write ${path}`,
+      writePlan(steps(file), { totalBytes, stream, signal, onProgress }),
+    ),
+  );
 }

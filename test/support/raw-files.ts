@@ -1,4 +1,5 @@
 // npy and safetensors files put together by hand, for what no library would write.
+import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { temporaryFolder } from "./files.js";
@@ -14,6 +15,17 @@ export function newPath(suffix = "") {
 export function fileOf(bytes, path = newPath()) {
   writeFileSync(path, bytes);
   return path;
+}
+
+/** For a header parser. Most fuzzed inputs end there, and a file for each would be slow. */
+export function sourceOf(bytes) {
+  return {
+    size: async () => bytes.length,
+    async readBytes(position, length) {
+      assert.ok(position >= 0 && length >= 0 && position + length <= bytes.length);
+      return bytes.subarray(position, position + length);
+    },
+  };
 }
 
 export function npyBytes(dictionary, data = [], version = 1) {

@@ -37,7 +37,8 @@ export async function writeNpy(conversion: Conversion): Promise<void> {
 export async function writeSafetensors(conversion: Conversion): Promise<void> {
   const format = { name: "safetensors", canStore: safetensors.canStore };
   const datasets = await chooseDatasets(conversion, format);
-  const { header, positions } = safetensors.encodeHeader(datasets, await metadataOf(conversion));
+  const metadata = await metadataOf(conversion);
+  const { header, positions } = await safetensors.encodeHeader(datasets, metadata);
   await writeDatasets(conversion, datasets, header, positions);
 }
 

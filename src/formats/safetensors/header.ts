@@ -12,6 +12,7 @@ import {
 } from "../../array/shape.js";
 import { describeValue, invalidArgument } from "../../base/arguments.js";
 import { MillraceError, withContext } from "../../base/errors.js";
+import { isOverdue, pace } from "../../base/pacing.js";
 import { alignUp, PAGE_SIZE } from "../../base/sizes.js";
 import { type ByteSource, readStart } from "../byte-source.js";
 import { parseJson, parseMembers, parseString } from "./json-members.js";
@@ -27,6 +28,11 @@ export interface StoredTensor {
   /** In the file. */
   readonly position: number;
   readonly byteLength: number;
+}
+
+interface Described {
+  readonly dtype: DType;
+  readonly shape: Shape;
 }
 
 export interface Header {
@@ -174,30 +180,35 @@ export function canStore(dtype: DType): boolean {
  * in their own order. The format allows no gaps, so the widest dtypes are stored first, which keeps
  * every element aligned.
  */
-export function encodeHeader(
-  tensors: ReadonlyMap<string, { readonly dtype: DType; readonly shape: Shape }>,
+export async function encodeHeader(
+  tensors: ReadonlyMap<string, Described>,
   metadata: Metadata,
-): { header: Uint8Array; positions: number[] } {
-  const widestFirst = Array.from(tensors).sort(
-    ([, left], [, right]) => DTYPES[right.dtype].size - DTYPES[left.dtype].size,
-  );
-  const ranges = new Map<string, [number, number]>();
-  let end = 0;
-  for (const [name, { dtype, shape }] of widestFirst) {
-    const start = end;
-    end += byteLengthOf(shape, DTYPES[dtype].size);
-    ranges.set(name, [start, end]);
+): Promise<{ header: Uint8Array; positions: number[] }> {
+  const starts = await startsOf(Array.from(tensors.values()));
+  const members = Object.keys(metadata).length > 0 ? [encodeMetadata(metadata)] : [];
+  for (const [index, [name, { dtype, shape }]] of Array.from(tensors).entries()) {
+    const range = [starts[index], starts[index] + byteLengthOf(shape, DTYPES[dtype].size)];
+    members.push(
+      encodeMember(name, { dtype: storedName(name, dtype), shape, data_offsets: range }),
+    );
+    if (isOverdue()) await pace();
   }
-  const members = Array.from(tensors, ([name, { dtype, shape }]) =>
-    encodeMember(name, { dtype: storedName(name, dtype), shape, data_offsets: ranges.get(name) }),
-  );
-  if (Object.keys(metadata).length > 0) members.unshift(encodeMetadata(metadata));
   const header = frame(`{${members.join(",")}}`);
-  const positions = Array.from(
-    tensors.keys(),
-    (name) => header.length + (ranges.get(name)?.[0] ?? 0),
-  );
-  return { header, positions };
+  return { header, positions: starts.map((start) => header.length + start) };
+}
+
+/** Where each tensor starts in the data. */
+async function startsOf(tensors: readonly Described[]): Promise<number[]> {
+  const sizes = tensors.map(({ dtype }) => DTYPES[dtype].size);
+  const widestFirst = Array.from(sizes.keys()).sort((left, right) => sizes[right] - sizes[left]);
+  const starts = new Array<number>(tensors.length);
+  let end = 0;
+  for (const index of widestFirst) {
+    starts[index] = end;
+    end += byteLengthOf(tensors[index].shape, sizes[index]);
+    if (isOverdue()) await pace();
+  }
+  return starts;
 }
 
 function storedName(name: string, dtype: DType): string {

@@ -1,8 +1,8 @@
 /** Writes a safetensors file. */
 import { checkArray, type NDArray } from "../../array/ndarray.js";
-import { checkPath, describeValue } from "../../base/arguments.js";
+import { checkPath } from "../../base/arguments.js";
 import { runOperation } from "../../device/operation.js";
-import { naming } from "../context.js";
+import { naming, namingAsync } from "../context.js";
 import { type RawWriteOptions, writeWholeArrays } from "../raw-file.js";
 import { encodeHeader, type Metadata } from "./header.js";
 import { entriesByName, TensorMap } from "./tensor-map.js";
@@ -18,18 +18,22 @@ export function toFile(
   path: string,
   options: WriteOptions = {},
 ): Promise<void> {
-  return runOperation(options, (hold) =>
-    naming(`cannot write ${checkPath(path)}`, () => {
-      const arrays = entriesByName<NDArray>("the tensors", tensors);
-      for (const [name, array] of arrays) hold(checkArray(describeValue(name), array));
-      const given = options.metadata ?? (tensors instanceof TensorMap ? tensors.metadata : {});
-      const metadata = Object.fromEntries(entriesByName<string>("metadata", given));
-      const { header, positions } = encodeHeader(arrays, metadata);
+  return runOperation(options, (hold) => {
+    const context = `cannot write ${checkPath(path)}`;
+    const given = options.metadata ?? (tensors instanceof TensorMap ? tensors.metadata : {});
+    const metadata = naming(context, () => entriesByName<string>("metadata", given));
+    const arrays = naming(context, () => entriesByName<NDArray>("the tensors", tensors));
+    for (const [name, array] of arrays) {
+      naming(`${context}: ${String(name)}`, () => hold(checkArray("a tensor", array)));
+    }
+    return async () => {
+      const encoding = encodeHeader(arrays, Object.fromEntries(metadata));
+      const { header, positions } = await namingAsync(context, encoding);
       const placed = Array.from(arrays.values(), (array, at) => ({
         array,
         position: positions[at],
       }));
-      return () => writeWholeArrays(path, header, placed, options);
-    }),
-  );
+      return writeWholeArrays(path, header, placed, options);
+    };
+  });
 }

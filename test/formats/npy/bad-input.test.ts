@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { parseHeader } from "../../../src/formats/npy/header.js";
 import { fromFile } from "../../../src/formats/npy/index.js";
 import { seededBytes } from "../../support/bytes.js";
 import { fuzz, mutate } from "../../support/fuzz.js";
-import { fileOf, newPath, npyBytes, npyDictionary } from "../../support/raw-files.js";
+import { fileOf, newPath, npyBytes, npyDictionary, sourceOf } from "../../support/raw-files.js";
 import { mutateText } from "../../support/text-fuzz.js";
 
 const device = "host";
@@ -70,6 +71,7 @@ test("a mutated file gives an array or a MillraceError", async (context) => {
       return mutate(npyBytes(dictionary, data, version), random, [...new Array(80).keys()]);
     },
     check: async (bytes) => {
+      await parseHeader(sourceOf(bytes));
       const array = await fromFile(fileOf(bytes, path), { device });
       assert.ok(array.byteLength <= bytes.length);
       array.dispose();

@@ -2,11 +2,19 @@ import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { parseHeader } from "../../../src/formats/safetensors/header.js";
 import { fromFile } from "../../../src/formats/safetensors/index.js";
+import { parseShardIndex } from "../../../src/formats/safetensors/shard-index.js";
 import { seededBytes } from "../../support/bytes.js";
 import { temporaryFolder } from "../../support/files.js";
 import { fuzz, mutate } from "../../support/fuzz.js";
-import { fileOf, newPath, safetensorsBytes, tensorEntry } from "../../support/raw-files.js";
+import {
+  fileOf,
+  newPath,
+  safetensorsBytes,
+  sourceOf,
+  tensorEntry,
+} from "../../support/raw-files.js";
 import { mutateText } from "../../support/text-fuzz.js";
 
 const device = "host";
@@ -124,7 +132,10 @@ test("a mutated file gives tensors or a MillraceError", async (context) => {
       random(3) > 0
         ? safetensorsBytes(mutateText(json, random), data)
         : mutate(safetensorsBytes(json, data), random),
-    check: (bytes) => checkLoad(fileOf(bytes, path), bytes.length),
+    check: async (bytes) => {
+      await parseHeader(sourceOf(bytes));
+      await checkLoad(fileOf(bytes, path), bytes.length);
+    },
   });
   context.diagnostic(JSON.stringify(outcomes));
 });
@@ -136,7 +147,10 @@ test("a mutated index gives tensors or a MillraceError", async (context) => {
     samples: [JSON.stringify({ metadata: { total_size: 2 }, weight_map: { a: "1", b: "2" } })],
     runs: 1000,
     make: mutateText,
-    check: (json) => checkLoad(fileOf(json, join(folder, "index")), pair.length),
+    check: async (json) => {
+      await parseShardIndex(sourceOf(Buffer.from(json)));
+      await checkLoad(fileOf(json, join(folder, "index")), pair.length);
+    },
   });
   context.diagnostic(JSON.stringify(outcomes));
 });
