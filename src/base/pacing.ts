@@ -1,11 +1,12 @@
 /** Keeps long work on the calling thread from holding up the event loop. */
 // Imported rather than global: under a test's fake timers the slice would never end.
 import { setImmediate } from "node:timers";
-import { setImmediate as nextTurn } from "node:timers/promises";
 
 const SLICE_MILLISECONDS = 3;
 
 let sliceStart: number | undefined;
+/** In order of arrival, or a busy loop that always wakes first would starve the others. */
+const waiters: (() => void)[] = [];
 
 /** Whether this turn of the event loop has had its share of our work. */
 export function isOverdue(): boolean {
@@ -20,6 +21,15 @@ export function isOverdue(): boolean {
 
 /** Await this between short steps. It lets the event loop run only when that is due. */
 export async function pace(signal?: AbortSignal): Promise<void> {
-  while (isOverdue()) await nextTurn();
+  if (waiters.length > 0 || isOverdue()) {
+    await new Promise<void>((resolve) => {
+      if (waiters.push(resolve) === 1) setImmediate(wakeFirst);
+    });
+  }
   signal?.throwIfAborted();
+}
+
+function wakeFirst(): void {
+  waiters.shift()?.();
+  if (waiters.length > 0) setImmediate(wakeFirst);
 }

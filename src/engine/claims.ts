@@ -31,6 +31,15 @@ export class Claims {
     return false;
   }
 
+  /** The tasks that nobody has claimed yet. */
+  get remaining(): number {
+    let remaining = 0;
+    for (let lane = 0; lane < this.#laneEnds.length; lane++) {
+      remaining += Math.max(0, this.#sizeOf(lane) - Atomics.load(this.counters, lane));
+    }
+    return remaining;
+  }
+
   /** Withdraws the tasks that nobody has claimed, and gives their number. */
   withdraw(): number {
     let withdrawn = 0;

@@ -143,7 +143,7 @@ function wantsCopyKernel({
   }
   // cuFile and hipFile move only whole pieces straight into place.
   for (let row = 0; row < pieces.rowCount; row++) {
-    if (pieces.get(row, PIECE.placedBytes) !== pieces.get(row, PIECE.storedLength)) return true;
+    if (pieces.get(row, PIECE.placedBytes) !== pieces.get(row, PIECE.decodedLength)) return true;
   }
   return placements.rowCount > pieces.rowCount;
 }

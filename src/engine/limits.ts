@@ -3,12 +3,16 @@ import { KIB, MIB, PAGE_SIZE } from "../base/sizes.js";
 
 /** Uncompressed data is cut into pieces of this size. Neighbours in one task merge again. */
 export const PIECE_BYTES: number = MIB;
+export const LARGE_PIECE_BYTES: number = 4 * MIB;
+
+/** Direct I/O rounds the start of a range, its end and its address, each by up to a page. */
+export const DIRECT_PADDING_BYTES: number = 3 * PAGE_SIZE;
 
 /** Room for the gaps and the alignment of a few whole pieces. */
 const SLACK_BYTES = 64 * KIB;
 
 /** A worker's staging block. Smaller ones do not fill the bus, and larger ones gain nothing. */
-export const WORKER_BLOCK_BYTES: number = 4 * PIECE_BYTES + SLACK_BYTES;
+export const WORKER_BLOCK_BYTES: number = LARGE_PIECE_BYTES + SLACK_BYTES;
 
 /** The block of a transfer that is too small to be worth a worker. */
 export const INLINE_BLOCK_BYTES: number = PIECE_BYTES + SLACK_BYTES;

@@ -4,7 +4,7 @@ import { MIB } from "../base/sizes.js";
 import type { ByteSwap, Coding } from "../codecs/coding.js";
 import { type Box, boxByteLength, contiguousBox, extentOn, simplifyBox } from "../device/box.js";
 import { splitByExtent, splitBySize } from "../device/split-box.js";
-import { MAX_GAP_BYTES, PIECE_BYTES } from "./limits.js";
+import { DIRECT_PADDING_BYTES, LARGE_PIECE_BYTES, MAX_GAP_BYTES, PIECE_BYTES } from "./limits.js";
 import type {
   BytesStep,
   ChunkStep,
@@ -22,7 +22,8 @@ import { PieceKind } from "./segment.js";
 export interface PlannedPiece {
   readonly kind: PieceKind;
   readonly file: PlanFile | undefined;
-  readonly bytes: Uint8Array | undefined;
+  /** The bytes of an inline piece, or the positions of ranges. */
+  readonly listed: Uint8Array | Float64Array | undefined;
   readonly position: number;
   readonly storedLength: number;
   readonly decodedLength: number;
@@ -34,6 +35,11 @@ export interface PlannedPiece {
 
 /** A fill is cut into parts of this size, so that workers share it and it can be aborted. */
 const FILL_PIECE_BYTES = 16 * MIB;
+const RANGE_GROUP_BYTES = MIB;
+/** A range may take this much more of a block than its length. */
+const RANGE_ROOM_BYTES = MAX_GAP_BYTES + DIRECT_PADDING_BYTES;
+/** From this size on, a region has enough pieces for every worker even if each fills a block. */
+const LARGE_REGION_BYTES = 256 * MIB;
 const swapCodings = new Map<number, Coding>();
 
 export function piecesOf(step: ReadStep | WriteStep, direction: Direction): Iterable<PlannedPiece> {
@@ -71,7 +77,7 @@ function plainPiece(
   return {
     kind: PieceKind.plain,
     file,
-    bytes: undefined,
+    listed: undefined,
     position,
     storedLength: length,
     decodedLength: length,
@@ -82,21 +88,38 @@ function plainPiece(
   };
 }
 
-function* regionPieces(step: RegionStep, direction: Direction): Generator<PlannedPiece> {
+function regionPieces(step: RegionStep, direction: Direction): Iterable<PlannedPiece> {
   const box = simplifyBox(step.box);
-  if (boxByteLength(box) === 0) return;
+  if (box.runLength === 0) return [];
+  // Batches are made of such steps, and a generator would cost more than all the rest.
+  if (box.axes.length === 0 && box.runLength <= PIECE_BYTES)
+    return [partPiece(step, box, direction)];
+  return cutRegion(step, box, direction);
+}
+
+function partPiece(step: RegionStep, part: Box, direction: Direction): PlannedPiece {
+  const isRead = direction === "read";
+  const { start, end } = extentOn(isRead ? "source" : "target", part);
+  const box = isRead ? shiftBox(part, -start, 0) : shiftBox(part, 0, -start);
+  const placements = [{ memory: step.memory, box }];
+  return plainPiece(
+    step.file,
+    start,
+    end - start,
+    swapCoding(step.swap),
+    step.tag ?? 0,
+    placements,
+  );
+}
+
+function* cutRegion(step: RegionStep, box: Box, direction: Direction): Generator<PlannedPiece> {
   const isRead = direction === "read";
   const side = isRead ? "source" : "target";
   // A write must not touch the bytes between its runs.
   const maxGap = isRead ? MAX_GAP_BYTES : 0;
-  const limits = { side, maxExtent: PIECE_BYTES, maxGap, unit: step.swap?.width ?? 1 } as const;
-  const coding = swapCoding(step.swap);
-  for (const part of splitByExtent(box, limits)) {
-    const { start, end } = extentOn(side, part);
-    const inPiece = isRead ? shiftBox(part, -start, 0) : shiftBox(part, 0, -start);
-    const placements = [{ memory: step.memory, box: inPiece }];
-    yield plainPiece(step.file, start, end - start, coding, step.tag ?? 0, placements);
-  }
+  const maxExtent = boxByteLength(box) < LARGE_REGION_BYTES ? PIECE_BYTES : LARGE_PIECE_BYTES;
+  const limits = { side, maxExtent, maxGap, unit: step.swap?.width ?? 1 } as const;
+  for (const part of splitByExtent(box, limits)) yield partPiece(step, part, direction);
 }
 
 function shiftBox(box: Box, sourceShift: number, targetShift: number): Box {
@@ -108,25 +131,33 @@ function shiftBox(box: Box, sourceShift: number, targetShift: number): Box {
   };
 }
 
+/** Short ranges stay lists, which the workers expand: a million of them cost the planner little. */
 function* rangePieces(step: RangesStep): Generator<PlannedPiece> {
   const { file, positions, length, memory, swap } = step;
-  const coding = swapCoding(swap);
-  for (let index = 0; index < positions.length && length > 0; index++) {
-    const offset = step.memoryOffset + index * length;
-    if (length <= PIECE_BYTES) {
-      const placements = [{ memory, box: contiguousBox(0, offset, length) }];
-      yield plainPiece(file, positions[index], length, coding, 0, placements);
-    } else {
-      const box = contiguousBox(positions[index], offset, length);
+  const groupSize = Math.floor(RANGE_GROUP_BYTES / (length + RANGE_ROOM_BYTES));
+  for (let first = 0; first < positions.length && length > 0; first += Math.max(1, groupSize)) {
+    const offset = step.memoryOffset + first * length;
+    if (groupSize === 0) {
+      const box = contiguousBox(positions[first], offset, length);
       yield* regionPieces({ kind: "region", file, memory, box, swap }, "read");
+      continue;
     }
+    const listed = new Float64Array(Math.min(groupSize, positions.length - first));
+    for (let index = 0; index < listed.length; index++) listed[index] = positions[first + index];
+    const decodedLength = listed.length * length;
+    const placements = [{ memory, box: contiguousBox(0, offset, decodedLength) }];
+    const piece = plainPiece(file, 0, length, swapCoding(swap), 0, placements);
+    yield { ...piece, kind: PieceKind.ranges, listed, decodedLength };
   }
 }
 
 export function simplified(placements: readonly Placement[]): Placement[] {
-  return placements
-    .map(({ memory, box }) => ({ memory, box: simplifyBox(box) }))
-    .filter(({ box }) => box.runLength > 0);
+  const kept: Placement[] = [];
+  for (const placement of placements) {
+    const box = simplifyBox(placement.box);
+    if (box.runLength > 0) kept.push(box === placement.box ? placement : { ...placement, box });
+  }
+  return kept;
 }
 
 function chunkPieces(step: ChunkStep): Iterable<PlannedPiece> {
@@ -155,7 +186,7 @@ function* bytesPieces({ bytes, placements }: BytesStep): Generator<PlannedPiece>
       yield {
         kind: PieceKind.inline,
         file: undefined,
-        bytes,
+        listed: bytes,
         position: 0,
         storedLength: bytes.length,
         decodedLength: bytes.length,

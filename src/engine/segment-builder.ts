@@ -13,7 +13,7 @@ import { addressOf } from "../native/pointers.js";
 import type { PlannedPiece } from "./pieces.js";
 import type { Placement } from "./plan.js";
 import type { Direction, FileUse, PlanFile } from "./plan-file.js";
-import { AXIS, PIECE, PLACEMENT } from "./segment.js";
+import { AXIS, PIECE, PieceKind, PLACEMENT } from "./segment.js";
 import { Table } from "./table.js";
 
 type FileTally = { -readonly [Key in keyof FileUse]: FileUse[Key] } & { readonly index: number };
@@ -31,7 +31,7 @@ export class SegmentBuilder {
   readonly codings: Map<Coding, number> = new Map();
   readonly memories: Set<Memory> = new Set();
   placedBytes = 0;
-  readonly #inlineCopies = new Map<Uint8Array, { copy: Uint8Array; address: number }>();
+  readonly #inlineCopies = new Map<ArrayBufferView, { copy: Uint8Array; address: number }>();
   readonly #releases: Release[] = [];
 
   constructor(direction: Direction, device: Device, driver: StorageDriver | undefined) {
@@ -41,8 +41,13 @@ export class SegmentBuilder {
   }
 
   add(piece: PlannedPiece): void {
-    checkRange(piece);
-    const file = piece.file ? this.#noteFile(piece.file, piece) : 0;
+    const isRanges = piece.kind === PieceKind.ranges;
+    const positions = isRanges ? (piece.listed as Float64Array) : [piece.position];
+    const tally = piece.file && this.#tallyOf(piece.file);
+    for (const position of positions) {
+      checkRange(piece, position);
+      if (tally) count(tally, position, piece.storedLength);
+    }
     const firstPlacement = this.placements.rowCount;
     let placedBytes = 0;
     for (const placement of piece.placements) placedBytes += this.#addPlacement(placement, piece);
@@ -50,8 +55,8 @@ export class SegmentBuilder {
     const row = this.pieces.append();
     const { cells } = this.pieces;
     cells[row + PIECE.kind] = piece.kind;
-    cells[row + PIECE.file] = file;
-    cells[row + PIECE.position] = piece.bytes ? this.#keep(piece.bytes) : piece.position;
+    cells[row + PIECE.file] = tally?.index ?? 0;
+    cells[row + PIECE.position] = piece.listed ? this.#keep(piece.listed) : piece.position;
     cells[row + PIECE.storedLength] = piece.storedLength;
     cells[row + PIECE.decodedLength] = piece.decodedLength;
     cells[row + PIECE.coding] = piece.coding ? this.#noteCoding(piece.coding) : -1;
@@ -60,6 +65,7 @@ export class SegmentBuilder {
     cells[row + PIECE.firstPlacement] = firstPlacement;
     cells[row + PIECE.endPlacement] = this.placements.rowCount;
     cells[row + PIECE.placedBytes] = placedBytes;
+    cells[row + PIECE.rangeCount] = positions.length;
   }
 
   /** Lets go of the files and the memory, once no thread works on the segment. */
@@ -95,20 +101,15 @@ export class SegmentBuilder {
     return boxByteLength(box);
   }
 
-  #noteFile(file: PlanFile, { position, storedLength }: PlannedPiece): number {
+  #tallyOf(file: PlanFile): FileTally {
     let tally = this.files.get(file);
     if (!tally) {
       this.#releases.push(file.retain());
-      const { direction } = this;
-      const index = this.files.size;
-      tally = { index, direction, start: position, end: position, byteLength: 0, pieceCount: 0 };
+      const nothing = { start: Number.POSITIVE_INFINITY, end: 0, byteLength: 0, pieceCount: 0 };
+      tally = { index: this.files.size, direction: this.direction, ...nothing };
       this.files.set(file, tally);
     }
-    tally.start = Math.min(tally.start, position);
-    tally.end = Math.max(tally.end, position + storedLength);
-    tally.byteLength += storedLength;
-    tally.pieceCount += 1;
-    return tally.index;
+    return tally;
   }
 
   #noteCoding(coding: Coding): number {
@@ -117,10 +118,10 @@ export class SegmentBuilder {
     return index;
   }
 
-  #keep(bytes: Uint8Array): number {
+  #keep(bytes: ArrayBufferView): number {
     let kept = this.#inlineCopies.get(bytes);
     if (!kept) {
-      const copy = new Uint8Array(bytes);
+      const copy = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength).slice();
       kept = { copy, address: addressOf(copy) };
       this.#inlineCopies.set(bytes, kept);
     }
@@ -132,10 +133,18 @@ function isSize(value: number): boolean {
   return Number.isSafeInteger(value) && value >= 0;
 }
 
-function checkRange(piece: PlannedPiece): void {
-  const { position, storedLength, decodedLength } = piece;
+function count(tally: FileTally, position: number, length: number): void {
+  tally.start = Math.min(tally.start, position);
+  tally.end = Math.max(tally.end, position + length);
+  tally.byteLength += length;
+  tally.pieceCount += 1;
+}
+
+function checkRange(piece: PlannedPiece, position: number): void {
+  const { storedLength, decodedLength } = piece;
   const isValid = isSize(position) && isSize(storedLength) && isSize(decodedLength);
-  if (!isValid || !isSize(position + storedLength)) throw misfit(piece, "are not a valid range");
+  if (!isValid || !isSize(position + storedLength))
+    throw misfit({ ...piece, position }, "are not a valid range");
 }
 
 export function liesWithin(box: Box, side: Side, byteLength: number): boolean {

@@ -17,6 +17,8 @@ export const PieceKind = {
   coded: 1,
   /** Not from a file: its position is an address in the planner's memory. */
   inline: 2,
+  /** Stands for many plain pieces of `storedLength`, whose positions are listed at that address. */
+  ranges: 3,
 } as const;
 export type PieceKind = (typeof PieceKind)[keyof typeof PieceKind];
 
@@ -32,7 +34,8 @@ export const PIECE = {
   firstPlacement: 8,
   endPlacement: 9,
   placedBytes: 10,
-  width: 11,
+  rangeCount: 11,
+  width: 12,
 } as const;
 
 export const PLACEMENT = {
@@ -116,8 +119,8 @@ export function piecesOfTask(segment: Segment, task: number): Piece[] {
   const pieces: Piece[] = [];
   for (let cell = 0; cell < rows.length; cell += PIECE.width) {
     const coding = rows[cell + PIECE.coding];
-    pieces.push({
-      row: first + pieces.length,
+    const piece: Piece = {
+      row: first + cell / PIECE.width,
       kind: rows[cell + PIECE.kind] as PieceKind,
       file: segment.files[rows[cell + PIECE.file]],
       position: rows[cell + PIECE.position],
@@ -130,9 +133,32 @@ export function piecesOfTask(segment: Segment, task: number): Piece[] {
         rows[cell + PIECE.firstPlacement] - firstBox,
         rows[cell + PIECE.endPlacement] - firstBox,
       ),
-    });
+    };
+    if (piece.kind !== PieceKind.ranges) pieces.push(piece);
+    else expandRanges(piece, rows[cell + PIECE.rangeCount], pieces);
   }
   return pieces;
+}
+
+function expandRanges(ranges: Piece, count: number, pieces: Piece[]): void {
+  const { row, file, storedLength, coding, tag } = ranges;
+  const [{ targetOffset: start, base }] = ranges.boxes;
+  const positions = viewRows(ranges.position, 1, 0, count);
+  for (let index = 0; index < count; index++) {
+    const targetOffset = start + index * storedLength;
+    pieces.push({
+      row,
+      kind: PieceKind.plain,
+      file,
+      position: positions[index],
+      storedLength,
+      decodedLength: storedLength,
+      coding,
+      filterMask: 0,
+      tag,
+      boxes: [{ sourceOffset: 0, targetOffset, runLength: storedLength, axes: NO_AXES, base }],
+    });
+  }
 }
 
 function readBoxes(segment: Segment, first: number, end: number): PlacedBox[] {

@@ -2,6 +2,7 @@
 import { addressOf, viewMemory } from "../native/pointers.js";
 
 const FIRST_CAPACITY = 8;
+const GROWTH = 4;
 const CELL_BYTES = Float64Array.BYTES_PER_ELEMENT;
 
 export class Table {
@@ -18,7 +19,7 @@ export class Table {
   append(): number {
     const start = this.rowCount * this.width;
     if (start === this.cells.length) {
-      const larger = new Float64Array(4 * start);
+      const larger = new Float64Array(GROWTH * start);
       larger.set(this.cells);
       this.cells = larger;
     }

@@ -1,6 +1,11 @@
 /** Groups the pieces of a segment into tasks: what a thread claims at once, and one block holds. */
-import { KIB, PAGE_SIZE } from "../base/sizes.js";
-import { INLINE_BLOCK_BYTES, MAX_GAP_BYTES, WORKER_BLOCK_BYTES } from "./limits.js";
+import { KIB } from "../base/sizes.js";
+import {
+  DIRECT_PADDING_BYTES,
+  INLINE_BLOCK_BYTES,
+  MAX_GAP_BYTES,
+  WORKER_BLOCK_BYTES,
+} from "./limits.js";
 import type { FileAccess } from "./plan-file.js";
 import { PIECE, PieceKind, TASK } from "./segment.js";
 import { Table } from "./table.js";
@@ -10,8 +15,6 @@ const PIECE_WEIGHT = 12 * KIB;
 const CODED_BYTE_WEIGHT = 4;
 /** A lighter task costs more to hand out than to do. */
 const MIN_TASK_WEIGHT = 512 * KIB;
-/** Direct I/O rounds the start of a range, its end and its address, each by up to a page. */
-const DIRECT_PADDING_BYTES = 3 * PAGE_SIZE;
 
 export interface Tasks {
   readonly table: Table;
@@ -22,14 +25,14 @@ function weightOf(pieces: Table, row: number): number {
   const isCoded = pieces.get(row, PIECE.kind) === PieceKind.coded;
   const decoding = isCoded ? CODED_BYTE_WEIGHT * pieces.get(row, PIECE.decodedLength) : 0;
   const moving = Math.max(pieces.get(row, PIECE.storedLength), pieces.get(row, PIECE.placedBytes));
-  return PIECE_WEIGHT + Math.max(decoding, moving);
+  return PIECE_WEIGHT * pieces.get(row, PIECE.rangeCount) + Math.max(decoding, moving);
 }
 
 /** The most room that a piece can take in a block. */
 function roomOf(pieces: Table, row: number, files: readonly FileAccess[]): number {
   const isDirect = files[pieces.get(row, PIECE.file)]?.directDescriptor !== undefined;
   const padding = MAX_GAP_BYTES + (isDirect ? DIRECT_PADDING_BYTES : 0);
-  return pieces.get(row, PIECE.decodedLength) + padding;
+  return pieces.get(row, PIECE.decodedLength) + padding * pieces.get(row, PIECE.rangeCount);
 }
 
 export function totalWeight(pieces: Table): number {

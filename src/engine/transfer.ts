@@ -3,6 +3,7 @@ import { setMaxListeners } from "node:events";
 import { onAbort } from "../base/abort.js";
 import { type MillraceError, reviveError } from "../base/errors.js";
 import { isOverdue, pace } from "../base/pacing.js";
+import { MIB } from "../base/sizes.js";
 import type { Device } from "../device/device.js";
 import type { OperationOptions } from "../device/operation.js";
 import { hostDevice } from "../device/registry.js";
@@ -15,9 +16,10 @@ import { PIECE, PieceKind, type TaskResult } from "./segment.js";
 import { SegmentBuilder } from "./segment-builder.js";
 
 /** The first segment is small, so that the workers start soon; later ones grow to spare messages. */
-const FIRST_SEGMENT_ROWS = 2048;
-const MAX_SEGMENT_ROWS = 32768;
-const MAX_SEGMENTS_IN_FLIGHT = 4;
+const FIRST_SEGMENT_ROWS = 512;
+const FIRST_SEGMENT_BYTES = 32 * MIB;
+const MAX_SEGMENT_GROWTH = 32;
+const MAX_SEGMENTS_IN_FLIGHT = 6;
 /** A plan that is slow to come, as from a cold index, is passed on in smaller segments. */
 const MAX_SEGMENT_AGE_MILLISECONDS = 25;
 const PIECES_BETWEEN_CLOCK_READS = 64;
@@ -51,15 +53,13 @@ export class Transfer {
   #builders: SegmentBuilder[] = [];
   #controller: AbortController | undefined;
   #failure: { readonly reason: unknown } | undefined;
-  #segmentRows: number;
+  #growth = 1;
   #hasSentSegment = false;
   #movedBytes = 0;
 
   constructor(direction: Direction, options: TransferOptions) {
     this.#direction = direction;
     this.#options = options;
-    // The files of a write are shared out within a segment, so it should see them all.
-    this.#segmentRows = direction === "write" ? MAX_SEGMENT_ROWS : FIRST_SEGMENT_ROWS;
   }
 
   get stopped(): boolean {
@@ -118,8 +118,16 @@ export class Transfer {
     }
   }
 
-  #isFull(builder: SegmentBuilder): boolean {
-    return builder.placements.rowCount >= this.#segmentRows;
+  #isFull({ placements, placedBytes }: SegmentBuilder): boolean {
+    // The files of a write are shared out within a segment, so it should see them all.
+    if (this.#direction === "write") {
+      return placements.rowCount >= FIRST_SEGMENT_ROWS * MAX_SEGMENT_GROWTH;
+    }
+    const share = Math.max(
+      placements.rowCount / FIRST_SEGMENT_ROWS,
+      placedBytes / FIRST_SEGMENT_BYTES,
+    );
+    return share >= this.#growth;
   }
 
   /** Sends the segments that are ready, waits for room, and lets the event loop run. */
@@ -129,7 +137,7 @@ export class Transfer {
     this.#builders = this.#builders.filter((builder) => !ready.includes(builder));
     for (const builder of ready) {
       this.#send(builder, false);
-      this.#segmentRows = Math.min(2 * this.#segmentRows, MAX_SEGMENT_ROWS);
+      this.#growth = Math.min(2 * this.#growth, MAX_SEGMENT_GROWTH);
     }
     while (this.#inFlight.size >= MAX_SEGMENTS_IN_FLIGHT) await Promise.race(this.#inFlight);
     await pace();
@@ -196,6 +204,6 @@ export class Transfer {
 /** Bytes that the CPU has to work on go to the host, whatever the file's route. */
 function driverFor(piece: PlannedPiece, device: Device): StorageDriver | undefined {
   const driver = piece.file?.driver;
-  const needsCpu = piece.kind !== PieceKind.plain || piece.coding !== undefined;
+  const needsCpu = piece.kind === PieceKind.coded || piece.coding !== undefined;
   return driver?.kind === device.kind && !needsCpu ? driver : undefined;
 }

@@ -36,6 +36,10 @@ const REPORT_MILLISECONDS = 20;
 /** The copy of a task this small ends sooner than another task could start. */
 const SMALL_TASK_BYTES = 512 * KIB;
 
+/** So often the job that has waited longest gets a turn, which keeps a large one from starving. */
+const TURNS_PER_FAIR_TURN = 8;
+const JOBS_COMPARED = 32;
+
 interface Job extends Invitation {
   readonly claims: Claims;
   results: TaskResult[];
@@ -57,9 +61,10 @@ class PoolWorker {
     moveExtents: moveBlocking,
     finishStream: (gpu, stream) => gpu.call("streamSynchronize", stream),
   });
-  /** The jobs take turns, a task each, so a small one is never stuck behind a large one. */
+  /** The one that has waited longest for a turn comes first. */
   readonly #jobs: Job[] = [];
   #working = false;
+  #turn = 0;
 
   constructor({ port, gate, settings }: ThreadContext<WorkerSettings>) {
     this.#port = port;
@@ -78,7 +83,7 @@ class PoolWorker {
   #enlist(invitation: Invitation): void {
     const claims = new Claims(invitation.segment.laneEnds, invitation.counters, invitation.seat);
     const reportedAt = performance.now();
-    this.#jobs.unshift({ ...invitation, claims, results: [], reportedAt, unfinished: 0 });
+    this.#jobs.push({ ...invitation, claims, results: [], reportedAt, unfinished: 0 });
   }
 
   /** Starts a task in one slot while the GPU copies for the task in the other. */
@@ -105,7 +110,7 @@ class PoolWorker {
       this.#enlist(mail.message);
     }
     while (!this.#gate.closed) {
-      const job = this.#jobs.shift();
+      const [job] = this.#jobs.splice(this.#chooseJob(), 1);
       if (!job) return undefined;
       const task = job.claims.claim();
       if (task === undefined) {
@@ -117,6 +122,16 @@ class PoolWorker {
       return { job, task: await this.#executor.start(job.segment, task, this.#slots[0]) };
     }
     return undefined;
+  }
+
+  /**
+   * The job nearest its end goes first. A small one is then never stuck behind a large one, and
+   * equal ones end one by one, so that their successors are planned while the pool has work.
+   */
+  #chooseJob(): number {
+    if (this.#jobs.length < 2 || ++this.#turn % TURNS_PER_FAIR_TURN === 0) return 0;
+    const remaining = this.#jobs.slice(-JOBS_COMPARED).map((job) => job.claims.remaining);
+    return this.#jobs.length - remaining.length + remaining.indexOf(Math.min(...remaining));
   }
 
   async #finish({ job, task }: Running): Promise<void> {

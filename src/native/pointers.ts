@@ -4,7 +4,8 @@ import koffi from "koffi";
 export function addressOf(memory: ArrayBufferLike | ArrayBufferView): number {
   // V8 keeps a small typed array on its moving heap until something asks for its buffer.
   if (ArrayBuffer.isView(memory)) return addressOf(memory.buffer) + memory.byteOffset;
-  return Number(koffi.address(memory));
+  // koffi takes shared memory only through a view.
+  return Number(koffi.address(new Uint8Array(memory, 0, Math.min(1, memory.byteLength))));
 }
 
 /** Bytes at a raw address, without a copy. V8 counts them as heap pressure, so keep views few. */

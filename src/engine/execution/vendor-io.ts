@@ -38,10 +38,14 @@ export function moveByVendor(
   calls: VendorCalls,
   transfer: VendorTransfer,
 ): void {
-  if (calls.kind === "stream") moveOnStream(extents, calls.stream, transfer);
+  const { splitsRaggedEnds } = STORAGE_VENDORS[transfer.gpu.identity.kind];
+  const whole = extents.filter(
+    (extent) => !splitsRaggedEnds || nextAlignedCall(extent).length === extent.length,
+  );
+  if (calls.kind === "stream") moveOnStream(whole, calls.stream, transfer);
   if (calls.kind === "batch") {
-    for (let first = 0; first < extents.length; first += calls.limit) {
-      moveAsBatch(extents.slice(first, first + calls.limit), calls.batch, transfer);
+    for (let first = 0; first < whole.length; first += calls.limit) {
+      moveAsBatch(whole.slice(first, first + calls.limit), calls.batch, transfer);
     }
   }
   for (const extent of extents) finishBlocking(extent, transfer);
