@@ -57,9 +57,18 @@ export function admit(request: BatchRequest, index: number): Entry {
     storage.checkAllows(direction);
     const endpoint = holdEndpoint(request.buffer, (buffer) => releases.push(buffer.hold()));
     const position = checkPosition(request.position ?? 0, endpoint.byteLength);
-    const { allowShort } = request;
-    const progress = { unreported: endpoint.byteLength, moved: 0, error: undefined };
-    return { index, direction, storage, endpoint, position, allowShort, releases, ...progress };
+    return {
+      index,
+      direction,
+      storage,
+      endpoint,
+      position,
+      allowShort: request.allowShort,
+      releases,
+      unreported: endpoint.byteLength,
+      moved: 0,
+      error: undefined,
+    };
   } catch (error) {
     for (const release of releases) release();
     throw error;

@@ -30,8 +30,13 @@ export function checkPositions(positions: Positions, length: number): Float64Arr
     throw invalidArgument(`positions must be an array of numbers, not ${describeValue(positions)}`);
   }
   const copy = new Float64Array(positions.length);
-  for (let index = 0; index < copy.length; index++)
-    copy[index] = checkPosition(positions[index], length);
+  const last = Number.MAX_SAFE_INTEGER - length;
+  for (let index = 0; index < copy.length; index++) {
+    const position = positions[index];
+    // The list is copied in one turn of the event loop, so the common case is checked in place.
+    const isPlain = Number.isInteger(position) && position >= 0 && position <= last;
+    copy[index] = isPlain ? position : checkPosition(position, length);
+  }
   return copy;
 }
 

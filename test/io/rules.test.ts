@@ -11,6 +11,8 @@ import {
 import { dirname } from "node:path";
 import { it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { MIB } from "../../src/base/sizes.js";
 import { openFile } from "../../src/index.js";
 import { assertSameBytes } from "../support/bytes.js";
@@ -29,6 +31,9 @@ import {
 
 const { path, content } = sampleFile(40 * MIB);
 const reason = new Error("enough");
+
+setFlagsFromString("--expose-gc");
+const collectGarbage = runInNewContext("gc");
 
 function descriptorsOf(file) {
   const leadsToFile = (descriptor) => {
@@ -114,6 +119,32 @@ onEveryDevice("transfers", (device) => {
     assertSameBytes(readFileSync(target), bytes);
     assert.equal(descriptorsOf(target), 0);
     await file.close();
+  });
+
+  it("give up a file and memory that were forgotten, but not before they end", async (context) => {
+    const [bytes, target] = [content.subarray(0, 12_345), newPath()];
+    const free = context.mock.method(device.backend, "free");
+    const isFreed = () =>
+      free.mock.calls.some((call) => call.arguments[0].byteLength === bytes.length);
+    await using stream = device.createStream();
+    const proceed = holdUp(stream);
+    const issueAndForget = async () => {
+      (await openFile(target, "w")).write(await bufferWith(device, bytes), 0, { stream });
+    };
+    await issueAndForget();
+    collectGarbage();
+    await sleep(10);
+    const wasFreedEarly = isFreed();
+    proceed();
+    await stream.synchronize();
+    assert.ok(!wasFreedEarly);
+    assertSameBytes(readFileSync(target), bytes);
+    const isGivenUp = () => isFreed() && descriptorsOf(target) === 0;
+    for (let attempt = 0; attempt < 200 && !isGivenUp(); attempt++) {
+      collectGarbage();
+      await sleep(10);
+    }
+    assert.ok(isGivenUp());
   });
 
   it("stay with their file when its name is given to another", async () => {
