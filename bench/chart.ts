@@ -22,28 +22,31 @@ const JOBS = [
   ["Write HDF5 as parts", "write/parts", "write/h5py", "h5py + CuPy, one file"],
 ] as const;
 
-const [WIDTH, LEFT, RIGHT, TOP, BOTTOM] = [800, 185, 100, 56, 8];
+const [WIDTH, LEFT, RIGHT, TOP, BOTTOM] = [800, 200, 85, 56, 8];
 const [ROW_HEIGHT, BAR_HEIGHT, GAP] = [42, 15, 6];
 /** From the top of a bar to the baseline of text that is centred on it. */
 const BASELINE = 12;
-/** Room for a peer's label, which goes inside a bar that leaves less than this. */
+/** Room for a label, which goes inside a bar that leaves less than this. */
 const LABEL_WIDTH = 190;
 // Mid-tones on no background, which keep their contrast on white and on near-black pages alike.
-const [OURS, PEER, TEXT, ON_BAR] = ["#2f7de1", "#a3abb5", "#747d88", "#1f2328"];
+const TEXT = "#747d88";
+const OURS = { bar: "#2f7de1", beside: "#2f7de1", inside: "#ffffff" };
+const PEER = { bar: "#a3abb5", beside: TEXT, inside: "#1f2328" };
 
 function text(x: number, y: number, content: string, attributes: string = ""): string {
   const escaped = content.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
   return `<text x="${x.toFixed(1)}" y="${y}" ${attributes}>${escaped}</text>`;
 }
 
-function bar(y: number, length: number, colour: string): string {
+function labelledBar(y: number, length: number, label: string, colours: typeof OURS): string[] {
   const width = Math.max(1, length).toFixed(1);
-  return `<rect x="${LEFT}" y="${y}" width="${width}" height="${BAR_HEIGHT}" fill="${colour}"/>`;
-}
-
-function peerLabel(y: number, length: number, content: string): string {
-  if (LEFT + length + LABEL_WIDTH <= WIDTH - RIGHT) return text(LEFT + length + GAP, y, content);
-  return text(LEFT + length - GAP, y, content, `text-anchor="end" fill="${ON_BAR}"`);
+  const end = LEFT + length;
+  return [
+    `<rect x="${LEFT}" y="${y}" width="${width}" height="${BAR_HEIGHT}" fill="${colours.bar}"/>`,
+    end + LABEL_WIDTH <= WIDTH - RIGHT
+      ? text(end + GAP, y + BASELINE, label, `fill="${colours.beside}"`)
+      : text(end - GAP, y + BASELINE, label, `fill="${colours.inside}" text-anchor="end"`),
+  ];
 }
 
 function ceilingLine(x: number, height: number, ceiling: number): string[] {
@@ -65,18 +68,10 @@ function draw(results: Results): string {
   const height = TOP + rows.length * ROW_HEIGHT + BOTTOM;
   const shapes = rows.flatMap(({ job, ours, peer, peerName }, index) => {
     const [top, below] = [0, BAR_HEIGHT + 1].map((offset) => TOP + index * ROW_HEIGHT + offset);
-    const ourLabel = `${formatNumber(ours)} millrace`;
     return [
       text(LEFT - GAP, top + BASELINE + BAR_HEIGHT / 2, job, 'text-anchor="end" font-weight="600"'),
-      bar(top, lengthOf(ours), OURS),
-      text(
-        LEFT + lengthOf(ours) + GAP,
-        top + BASELINE,
-        ourLabel,
-        `fill="${OURS}" font-weight="600"`,
-      ),
-      bar(below, lengthOf(peer), PEER),
-      peerLabel(below + BASELINE, lengthOf(peer), `${formatNumber(peer)} ${peerName}`),
+      ...labelledBar(top, lengthOf(ours), `${formatNumber(ours)} millrace`, OURS),
+      ...labelledBar(below, lengthOf(peer), `${formatNumber(peer)} ${peerName}`, PEER),
     ];
   });
   const { device, cores } = results.runs[results.runs.length - 1].hardware;

@@ -23,6 +23,8 @@
 constexpr size_t MIB = 1 << 20, ROW_BYTES = 4096, CHECKED_AT_ONCE = 4 * MIB;
 constexpr int RUNS = 3, THREADS = 16, BATCHES_IN_A_RUN = 40;
 constexpr unsigned BATCH_SIZE = 128;
+// cuFile has been known to block for ever in a batch. No run takes nearly this long.
+constexpr unsigned HUNG_AFTER_SECONDS = 8;
 constexpr int HANDLE_IS_DESCRIPTOR = 1, BATCH_MODE = 1, OPCODE_READ = 0, EVENT_COMPLETE = 16;
 
 struct Status { int code, driverCode; };
@@ -31,7 +33,7 @@ struct BatchEntry { int mode; char* base; off_t position, offset; size_t size; v
 struct BatchEvent { void* cookie; int status; ssize_t bytes; };
 static_assert(sizeof(Descriptor) == 24 && sizeof(BatchEntry) == 64 && sizeof(BatchEvent) == 24);
 
-void *driver, *library, *context, *file;
+void *driver, *library, *context, *stream, *file;
 const char* pattern;
 size_t fileBytes, periodBytes;
 
@@ -81,8 +83,8 @@ char* allocate(size_t size) {
 }
 
 void erase(char* address, size_t size) {
-  cuda("cuMemsetD8Async", address, uint8_t{0}, size, nullptr);
-  cuda("cuCtxSynchronize");
+  cuda("cuMemsetD8Async", address, uint8_t{0}, size, stream);
+  cuda("cuStreamSynchronize", stream);
 }
 
 void verify(char* address, size_t size, size_t position) {
@@ -93,8 +95,8 @@ void verify(char* address, size_t size, size_t position) {
   }();
   for (size_t start = 0; start < size; start += CHECKED_AT_ONCE) {
     size_t length = std::min(CHECKED_AT_ONCE, size - start);
-    cuda("cuMemcpyDtoHAsync_v2", host, address + start, length, nullptr);
-    cuda("cuCtxSynchronize");
+    cuda("cuMemcpyDtoHAsync_v2", host, address + start, length, stream);
+    cuda("cuStreamSynchronize", stream);
     require(memcmp(host, pattern + (position + start) % periodBytes, length) == 0, "wrong bytes");
   }
 }
@@ -104,6 +106,7 @@ void measure(const std::string& variant, size_t bytes, const std::function<void(
              const std::function<void()>& work, const std::function<void()>& verifyLast) {
   std::string times;
   for (int run = 0; run <= RUNS; run++) {
+    alarm(HUNG_AFTER_SECONDS);
     prepare();
     auto start = std::chrono::steady_clock::now();
     work();
@@ -209,6 +212,7 @@ int main(int count, char** arguments) {
   cuda("cuDeviceGet", &device, std::stoi(arguments[2]));
   cuda("cuDevicePrimaryCtxRetain", &context, device);
   cuda("cuCtxSetCurrent", context);
+  cuda("cuStreamCreate", &stream, 0u);
   cufile("cuFileDriverOpen");
   Descriptor descriptor{HANDLE_IS_DESCRIPTOR, openFile(arguments[3]), nullptr};
   fileBytes = lseek(descriptor.descriptor, 0, SEEK_END);
