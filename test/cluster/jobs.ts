@@ -89,7 +89,9 @@ export function recordsIn(stdout) {
  * Declares a test that runs a program of `programs/` once, with a subtest for each of its
  * scenarios. `inspect` then gets the folder that the ranks shared.
  */
-export function testScenarios(name, mpi, size, { env, inspect } = {}) {
+export function testScenarios(name, mpi, size, { inspect } = {}) {
+  // GPU data reaches MPI through the host, so one MPI is enough to try every device.
+  const env = mpi === openMpi ? {} : { MILLRACE_TEST_DEVICES: "host", MILLRACE_DEVICE: "host" };
   const path = fileURLToPath(new URL(`programs/${name}.js`, import.meta.url));
   test(`${name} on ${size} rank(s), ${mpi.name}`, { skip: mpi.skip }, async (context) => {
     const folder = temporaryFolder();
