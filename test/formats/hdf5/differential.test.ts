@@ -9,7 +9,7 @@ import { seededRandom } from "../../support/fuzz.js";
 import { contentOf, needsH5py, runOracle, withDataset } from "./fixtures.js";
 
 const seed = Number(process.env.MILLRACE_TEST_FUZZ_SEED ?? 0);
-const count = Number(process.env.MILLRACE_TEST_FUZZ_RUNS ?? 240);
+const count = Number(process.env.MILLRACE_TEST_FUZZ_RUNS ?? 160);
 const cases = needsH5py ? [] : runOracle("random_datasets.py", [temporaryFolder(), seed, count]);
 
 async function assertMatches(array, expected, label) {

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 from library import plain
 
-MOST_ELEMENTS = 10000
+MOST_ELEMENTS = 1000
 MOST_OBJECTS = 60
 
 

@@ -112,7 +112,8 @@ def write_unlimited(file):
     for name, rows in [(b"even", GRID[:7]), (b"odd%", GRID[7:])]:
         file.create_dataset(name, data=rows, maxshape=(None, 12))
     whole = unlimited((0, 12), 0, 1, 1, UNLIMITED)
-    mappings = [(unlimited((0, 12), start, UNLIMITED, 5, 2), name, whole) for start, name in [(0, b"even"), (3, b"odd%%")]]
+    starts = {b"even": 0, b"odd%%": 3}
+    mappings = [(unlimited((0, 12), starts[name], UNLIMITED, 5, 2), name, whole) for name in starts]
     create_virtual(file, b"interleaved", mappings)
 
 

@@ -105,9 +105,9 @@ def random_pattern(length):
     return (start, length // block, stride, block), start + (length // block - 1) * stride + block
 
 
-def select(shape, patterns, maximum=None):
-    space = h5py.h5s.create_simple(shape, maximum or shape)
-    space.select_hyperslab(*zip(*patterns))
+def select(shape, axes):
+    space = h5py.h5s.create_simple(shape)
+    space.select_hyperslab(*zip(*(pattern for pattern, _ in axes)))
     return space
 
 
@@ -140,8 +140,7 @@ def write_virtual(file, number):
         source_shape = tuple(size for _, size in source)
         path = random.choice([None, folder / f"{number}-source.h5"])
         name = write_source(file, path, f"source{index}", source_shape, dtype)
-        spaces = [select(size, [pattern for pattern, _ in side]) for size, side in [(shape, virtual), (source_shape, source)]]
-        creation.set_virtual(spaces[0], name, f"source{index}".encode(), spaces[1])
+        creation.set_virtual(select(shape, virtual), name, f"source{index}".encode(), select(source_shape, source))
     stored = h5py.h5t.py_create(dtype, logical=True)
     h5py.h5d.create(file.id, b"data", stored, h5py.h5s.create_simple(shape), creation)
 
