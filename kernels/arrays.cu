@@ -99,7 +99,10 @@ extern "C" __global__ void write_sequence(SequenceArguments arguments) {
   const Elements& target = arguments.target;
   for (Int64 index = firstIndex(); index < (Int64)arguments.count; index += indexStep()) {
     // A fused multiply-add would round differently from the host.
-    const volatile double distance = (arguments.first + index) * arguments.step;
+#ifdef __clang__
+#pragma clang fp contract(off)
+#endif
+    const double distance = __dmul_rn(arguments.first + index, arguments.step);
     storeNumber(target, target.isComplex ? 2 * index : index, arguments.start + distance);
     if (target.isComplex) storeNumber(target, 2 * index + 1, 0);
   }

@@ -2,20 +2,23 @@
  * Keeps freed memory for a moment, in case the same size is wanted again. A loop over batches then
  * allocates nothing, where it would wait for the whole GPU, or fault in fresh pages, at every turn.
  */
-import { GIB } from "../base/sizes.js";
 import type { Allocation } from "./backend.js";
 
 const KEEP_MILLISECONDS = 200;
-const MAX_KEPT_BYTES = GIB;
+/** Steady use puts the release off, but not for longer than this. */
+const MAX_KEEP_MILLISECONDS = 2000;
 const MAX_SIZES = 64;
 
 export class Recycler {
   readonly #release: (allocations: Allocation[]) => void;
+  readonly #capacity: number;
   readonly #bySize = new Map<number, Allocation[]>();
   #keptBytes = 0;
+  #keptSince = 0;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(release: (allocations: Allocation[]) => void) {
+  constructor(capacity: number, release: (allocations: Allocation[]) => void) {
+    this.#capacity = capacity;
     this.#release = release;
   }
 
@@ -27,18 +30,26 @@ export class Recycler {
 
   give(allocation: Allocation): void {
     const { byteLength } = allocation;
-    if (allocation.exported || byteLength > MAX_KEPT_BYTES) {
+    if (allocation.exported || byteLength > this.#capacity) {
       this.#release([allocation]);
       return;
     }
-    if (this.#keptBytes + byteLength > MAX_KEPT_BYTES || this.#bySize.size >= MAX_SIZES)
-      this.flush();
+    const isFull = this.#keptBytes + byteLength > this.#capacity || this.#bySize.size >= MAX_SIZES;
+    if (isFull) this.flush();
     const sameSize = this.#bySize.get(byteLength) ?? [];
     sameSize.push(allocation);
     this.#bySize.set(byteLength, sameSize);
     this.#keptBytes += byteLength;
-    this.#timer ??= setTimeout(() => this.flush(), KEEP_MILLISECONDS).unref();
-    this.#timer.refresh();
+    this.#scheduleFlush();
+  }
+
+  #scheduleFlush(): void {
+    if (!this.#timer) {
+      this.#keptSince = performance.now();
+      this.#timer = setTimeout(() => this.flush(), KEEP_MILLISECONDS).unref();
+    } else if (performance.now() - this.#keptSince < MAX_KEEP_MILLISECONDS) {
+      this.#timer.refresh();
+    }
   }
 
   flush(): void {

@@ -19,6 +19,8 @@ const INLINE_WEIGHT_BESIDE_POOL = 128 * KIB;
 /** While one worker writes, the other fetches. More would only queue on the file's lock. */
 const WRITERS_PER_FILE = 2;
 const TASKS_PER_WORKER = 2;
+/** The weight a byte below which system calls and decoding are the lesser part of the work. */
+const BUS_BOUND_WEIGHT = 1.5;
 
 export interface DispatchOptions {
   /** Whether this segment is the whole plan. */
@@ -107,13 +109,18 @@ async function dispatchToPool(
   const onResult = (result: TaskResult): void => report(tasks, result, options);
   const { signal } = options.stopper;
   try {
-    await runOnPool({ segment, seats, eager: options.isBatch, signal, onResult });
+    await runOnPool({ segment, seats, isBusBound: isBusBound(builder, weight), eager: options.isBatch, signal, onResult });
   } catch (error) {
     // A worker that died may have left copies running.
     const { gpu } = builder.device;
     if (gpu) await callService(gpu, "synchronize").catch(() => undefined);
     throw error;
   }
+}
+
+/** Whether the work is mostly long, plain reads for a GPU. */
+function isBusBound({ direction, device, placedBytes }: SegmentBuilder, weight: number): boolean {
+  return direction === "read" && device.kind !== "host" && weight < BUS_BOUND_WEIGHT * placedBytes;
 }
 
 function countUsefulWorkers(

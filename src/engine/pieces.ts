@@ -151,13 +151,11 @@ function* rangePieces(step: RangesStep): Generator<PlannedPiece> {
   }
 }
 
-export function simplified(placements: readonly Placement[]): Placement[] {
-  const kept: Placement[] = [];
-  for (const placement of placements) {
-    const box = simplifyBox(placement.box);
-    if (box.runLength > 0) kept.push(box === placement.box ? placement : { ...placement, box });
-  }
-  return kept;
+export function simplified(placements: readonly Placement[]): readonly Placement[] {
+  if (placements.every(({ box }) => box.axes.length === 0 && box.runLength > 0)) return placements;
+  return placements
+    .map(({ memory, box }) => ({ memory, box: simplifyBox(box) }))
+    .filter(({ box }) => box.runLength > 0);
 }
 
 function chunkPieces(step: ChunkStep): Iterable<PlannedPiece> {

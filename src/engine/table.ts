@@ -10,9 +10,9 @@ export class Table {
   cells: Float64Array;
   rowCount = 0;
 
-  constructor(width: number) {
+  constructor(width: number, expectedRows: number = FIRST_CAPACITY) {
     this.width = width;
-    this.cells = new Float64Array(FIRST_CAPACITY * width);
+    this.cells = new Float64Array(expectedRows * width);
   }
 
   /** Adds a row, and gives the index of its first cell. `cells` may be a new array afterwards. */

@@ -3,6 +3,8 @@ import { type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import type { ExitGate } from "../base/exit-gate.js";
 import { KIB } from "../base/sizes.js";
 import type { ThreadContext } from "../base/thread-entry.js";
+import type { GpuContext } from "../device/gpu/context.js";
+import { GPU_STATUS } from "../native/gpu-api.js";
 import { Claims } from "./claims.js";
 import { Executor, type StartedTask } from "./execution/executor.js";
 import { moveBlocking } from "./execution/posix-io.js";
@@ -39,6 +41,9 @@ const SMALL_TASK_BYTES = 512 * KIB;
 /** So often the job that has waited longest gets a turn, which keeps a large one from starving. */
 const TURNS_PER_FAIR_TURN = 8;
 const JOBS_COMPARED = 32;
+const NAP_MILLISECONDS = 0.1;
+
+const neverSignalled = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
 
 interface Job extends Invitation {
   readonly claims: Claims;
@@ -59,12 +64,14 @@ class PoolWorker {
   readonly #executor = new Executor({
     select: (gpu) => gpu.bind(),
     moveExtents: moveBlocking,
-    finishStream: (gpu, stream) => gpu.call("streamSynchronize", stream),
+    finishStream: (gpu, stream) => this.#finishStream(gpu, stream),
   });
   /** The one that has waited longest for a turn comes first. */
   readonly #jobs: Job[] = [];
   #working = false;
   #turn = 0;
+  /** Whether a later task's copies are queued behind the ones being waited for. */
+  #hasCopiesQueued = false;
 
   constructor({ port, gate, settings }: ThreadContext<WorkerSettings>) {
     this.#port = port;
@@ -95,10 +102,20 @@ class PoolWorker {
         await this.#finish(running);
         running = undefined;
       }
+      this.#hasCopiesQueued = running !== undefined;
       if (previous) await this.#finish(previous);
+      this.#hasCopiesQueued = false;
       if (running) this.#slots.reverse();
       previous = running;
     } while (previous || (this.#jobs.length > 0 && !this.#gate.closed));
+  }
+
+  /** The driver waits by spinning. While the bus has work anyway, a nap leaves the core to others. */
+  #finishStream(gpu: GpuContext, stream: number): void {
+    while (this.#hasCopiesQueued && gpu.attempt("streamQuery", stream) === GPU_STATUS.notReady) {
+      Atomics.wait(neverSignalled, 0, 0, NAP_MILLISECONDS);
+    }
+    gpu.call("streamSynchronize", stream);
   }
 
   async #startNext(): Promise<Running | undefined> {

@@ -163,7 +163,7 @@ onEveryDevice("files", (device) => {
     const length = 2 ** 32 + 1001;
     using array = await arange(length, { dtype: "uint8", device });
     using sparse = await array.slice([{ step: -(2 ** 31) - 1 }]);
-    await assertHolds(sparse.buffer, Uint8Array.of(1000 % 256, 999 % 256));
+    await assertHolds(sparse.buffer, Uint8Array.of(1000 % 256, 999 % 256, 998 % 256));
     using reversed = await array.slice("::-1");
     await assertHolds(reversed.buffer.view(length - 3), Uint8Array.of(2, 1, 0));
   });

@@ -191,7 +191,7 @@ describe("hipFile", suite, () => {
   });
 
   it("gets ragged ends apart, since one would make it stage the whole request", async () => {
-    const { counters } = await copy("hipfile", { size: 3 * THIRD + 300, minor: 4 });
+    const { counters } = await copy("hipfile", { size: 3 * THIRD + 300, minor: 6 });
     // Each small request of the batch has two ragged ends, which are half of its bytes.
     assert.ok(counters.bouncedBytes <= SHARE + 64 * KIB, `${counters.bouncedBytes} bytes`);
   });

@@ -8,6 +8,7 @@
 struct Dimensions { unsigned x, y; };
 static Dimensions gridDim, blockIdx;
 static const Dimensions blockDim = {1, 1}, threadIdx = {0, 0};
+static double __dmul_rn(double left, double right) { return left * right; }
 static void atomicAdd(unsigned long long* sum, unsigned long long value) { *sum += value; }
 
 #define __device__

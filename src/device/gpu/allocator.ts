@@ -1,17 +1,18 @@
 /** GPU memory. Freeing waits for the whole GPU, so it happens on the service thread. */
 import { MillraceError } from "../../base/errors.js";
 import { waitForZero } from "../../base/exit-gate.js";
-import { formatBytes } from "../../base/sizes.js";
+import { formatBytes, GIB } from "../../base/sizes.js";
 import type { Allocation, MemoryInfo } from "../backend.js";
 import { Recycler } from "../recycler.js";
 import type { GpuContext } from "./context.js";
 import { callService } from "./service.js";
 
+const RECYCLED_BYTES = 8 * GIB;
 const FREE_PATIENCE_MILLISECONDS = 10_000;
 
 export class GpuAllocator {
   readonly #gpu: GpuContext;
-  readonly #recycler = new Recycler((allocations) => this.#freeLater(allocations));
+  readonly #recycler = new Recycler(RECYCLED_BYTES, (allocations) => this.#freeLater(allocations));
   readonly #pendingFrees = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   #lastFree: Promise<unknown> = Promise.resolve();
 

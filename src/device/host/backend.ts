@@ -5,7 +5,7 @@ import { invalidArgument } from "../../base/arguments.js";
 import { MillraceError } from "../../base/errors.js";
 import { pace } from "../../base/pacing.js";
 import type { ProgressOptions } from "../../base/progress.js";
-import { alignUp, formatBytes, KIB, MIB, PAGE_SIZE } from "../../base/sizes.js";
+import { alignUp, formatBytes, GIB, KIB, MIB, PAGE_SIZE } from "../../base/sizes.js";
 import { addressOf } from "../../native/pointers.js";
 import { discardPages, HUGE_PAGE_SIZE } from "../../native/system.js";
 import type {
@@ -32,7 +32,7 @@ const WINDOW_ELEMENTS = 32 * KIB;
 const CACHE_LINE_BYTES = 64;
 
 export class HostBackend implements Backend {
-  readonly #recycler = new Recycler(returnPages);
+  readonly #recycler = new Recycler(GIB, returnPages);
 
   allocate(byteLength: number): Allocation {
     return this.#recycler.take(byteLength) ?? allocateFresh(byteLength);

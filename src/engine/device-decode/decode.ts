@@ -7,6 +7,7 @@ import { isOverdue, pace } from "../../base/pacing.js";
 import { GIB, MIB } from "../../base/sizes.js";
 import { boxByteLength } from "../../device/box.js";
 import type { Device } from "../../device/device.js";
+import type { Memory } from "../../device/memory.js";
 import { simplified } from "../pieces.js";
 import type { ChunkStep, Plan, ReadStep } from "../plan.js";
 import { liesWithin } from "../segment-builder.js";
@@ -19,11 +20,20 @@ import { Wave } from "./wave.js";
 const MAX_WAVES_IN_FLIGHT = 8;
 const MAX_WAVE_BYTES = 256 * MIB;
 const MIN_WAVE_BYTES = 8 * MIB;
-const MAX_WAVE_CHUNKS = 2048;
+const MAX_WAVE_CHUNKS = 4096;
 /** With all waves in flight, scratch stays within half of the memory that was free. */
 const FREE_BYTES_PER_WAVE_BYTE = 6 * MAX_WAVES_IN_FLIGHT;
 const MAX_STORED_BYTES = 2 * GIB;
 const STEPS_PER_GROUP = 256;
+
+/** Chunks that share their pipeline, their size and their device. */
+interface PendingWave {
+  readonly first: ChunkStep;
+  readonly device: Device;
+  readonly steps: ChunkStep[];
+  readonly memories: Set<Memory>;
+  placedBytes: number;
+}
 
 export async function readDecodingOnDevice(
   plan: Plan<ReadStep>,
@@ -37,7 +47,8 @@ class DeviceDecoding {
   readonly #options: TransferOptions;
   readonly #controller = new AbortController();
   readonly #inFlight = new Set<Promise<void>>();
-  #pending: ChunkStep[] = [];
+  #pending: PendingWave[] = [];
+  #pendingChunks = 0;
   #pendingBytes = 0;
   #waveBytes: number | undefined;
   #decodedBytes = 0;
@@ -83,48 +94,63 @@ class DeviceDecoding {
 
   /** Says whether a wave is full. */
   #collect(given: ChunkStep): boolean {
-    const step = { ...given, placements: simplified(given.placements) };
+    const placements = simplified(given.placements);
+    const step = placements === given.placements ? given : { ...given, placements };
     if (step.placements.length === 0) return false;
     const { device } = step.placements[0].memory;
     checkStep(step, device);
     this.#waveBytes ??= waveBytesOn(device);
-    this.#pending.push(step);
+    const wave = this.#waveFor(step, device);
+    wave.steps.push(step);
+    for (const { memory, box } of step.placements) {
+      wave.memories.add(memory.memory);
+      wave.placedBytes += boxByteLength(box);
+    }
+    this.#pendingChunks += 1;
     this.#pendingBytes += Math.max(step.decodedLength, step.storedLength);
-    return this.#pendingBytes >= this.#waveBytes || this.#pending.length >= MAX_WAVE_CHUNKS;
+    return this.#pendingBytes >= this.#waveBytes || this.#pendingChunks >= MAX_WAVE_CHUNKS;
+  }
+
+  #waveFor(step: ChunkStep, device: Device): PendingWave {
+    for (const wave of this.#pending) {
+      const { coding, filterMask, decodedLength } = wave.first;
+      const isAlike = coding === step.coding && filterMask === step.filterMask;
+      if (isAlike && decodedLength === step.decodedLength && wave.device === device) return wave;
+    }
+    const wave = { first: step, device, steps: [], memories: new Set<Memory>(), placedBytes: 0 };
+    this.#pending.push(wave);
+    return wave;
   }
 
   async #launchPending(): Promise<void> {
-    const waves = groupAlike(this.#pending);
+    const waves = this.#pending;
+    this.#pendingChunks = 0;
     this.#pending = [];
     this.#pendingBytes = 0;
-    for (const steps of waves) {
+    for (const wave of waves) {
       while (this.#inFlight.size >= MAX_WAVES_IN_FLIGHT) await Promise.race(this.#inFlight);
       await pace(this.#controller.signal);
-      const running: Promise<void> = this.#runWave(steps)
+      const running: Promise<void> = this.#runWave(wave)
         .catch((error) => this.#controller.abort(error))
         .then(() => void this.#inFlight.delete(running));
       this.#inFlight.add(running);
     }
   }
 
-  async #runWave(steps: readonly ChunkStep[]): Promise<void> {
-    const pipeline = pipelineOf(steps[0]);
-    const placements = steps.flatMap((step) => step.placements);
-    const { device } = placements[0].memory;
+  async #runWave({ first, device, steps, memories, placedBytes }: PendingWave): Promise<void> {
+    const pipeline = pipelineOf(first);
     const arena = new Arena(device);
     const releases: Release[] = [];
     const stream = device.createStream();
     try {
-      for (const memory of new Set(placements.map((placement) => placement.memory.memory))) {
-        releases.push(memory.lifetime.retain());
-      }
+      for (const memory of memories) releases.push(memory.lifetime.retain());
       await new Wave(steps, pipeline, arena, stream.handle).run(this.#controller.signal);
     } finally {
       arena.dispose();
       stream.dispose();
       for (const release of releases) release();
     }
-    this.#decodedBytes += placements.reduce((sum, { box }) => sum + boxByteLength(box), 0);
+    this.#decodedBytes += placedBytes;
     this.#reportProgress();
   }
 
@@ -153,21 +179,4 @@ function waveBytesOn({ gpu }: Device): number {
   const free = [0];
   gpu?.call("memoryInfo", free, [0]);
   return Math.min(MAX_WAVE_BYTES, Math.max(MIN_WAVE_BYTES, free[0] / FREE_BYTES_PER_WAVE_BYTE));
-}
-
-/** The chunks of a wave must share their pipeline, their size and their device. */
-function groupAlike(steps: readonly ChunkStep[]): ChunkStep[][] {
-  const groups: ChunkStep[][] = [];
-  for (const step of steps) {
-    const group = groups.findLast(
-      ([first]) =>
-        first.coding === step.coding &&
-        first.filterMask === step.filterMask &&
-        first.decodedLength === step.decodedLength &&
-        first.placements[0].memory.device === step.placements[0].memory.device,
-    );
-    if (group) group.push(step);
-    else groups.push([step]);
-  }
-  return groups;
 }

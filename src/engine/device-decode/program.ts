@@ -27,6 +27,7 @@ interface PlannedLaunch {
 }
 
 const CHUNK_FIELDS = 4;
+const EXPECTED_ROWS = 8192;
 const MAX_GRID_ROWS = 65535;
 const FIELD_BYTES = Float64Array.BYTES_PER_ELEMENT;
 const BYTES_PER_THREAD = 64;
@@ -62,7 +63,7 @@ export class Arena {
 }
 
 export class Program {
-  readonly #table = new Table(CHUNK_FIELDS);
+  readonly #table = new Table(CHUNK_FIELDS, EXPECTED_ROWS);
   readonly #launches: PlannedLaunch[] = [];
 
   /** The rows are copied, so the caller may go on to change them. */

@@ -121,16 +121,16 @@ export class Wave {
     const { inflatedLength } = this.#pipeline;
     const count = this.#rows.length;
     const outputs = this.#chooseOutputs();
-    const columns = new BigUint64Array(4 * count);
+    const columns = new Float64Array(4 * count);
     this.#rows.forEach((row, index) => {
-      columns[index] = BigInt(row.source + header);
-      columns[count + index] = BigInt(row.length - header - trailer);
-      columns[2 * count + index] = BigInt(outputs[index]);
+      columns[index] = row.source + header;
+      columns[count + index] = row.length - header - trailer;
+      columns[2 * count + index] = outputs[index];
       row.target = row.source + row.length - trailer;
       row.source = outputs[index];
       row.length = inflatedLength;
     });
-    columns.fill(BigInt(inflatedLength), 3 * count);
+    columns.fill(inflatedLength, 3 * count);
     const gpu = this.#arena.device.gpu as GpuContext;
     const scratchBytes = await callService(
       gpu,
@@ -141,7 +141,7 @@ export class Wave {
     );
     const request = {
       count,
-      arguments: await this.#arena.upload(columns),
+      arguments: await this.#arena.upload(asWords(columns)),
       results: this.#arena.take(columns.byteLength).span.address,
       scratch: this.#arena.take(scratchBytes).span.address,
       scratchBytes,
@@ -193,6 +193,16 @@ export class Wave {
       if (verdict) throw chunkError(step, ...verdict);
     });
   }
+}
+
+/** As 64-bit integers, without the cost of a BigInt for each. */
+function asWords(values: Float64Array): Uint32Array {
+  const halves = new Uint32Array(2 * values.length);
+  for (let index = 0; index < values.length; index++) {
+    halves[2 * index] = values[index];
+    halves[2 * index + 1] = values[index] / 2 ** 32;
+  }
+  return halves;
 }
 
 function roomFor(length: number): number {
