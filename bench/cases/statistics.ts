@@ -16,10 +16,16 @@ const RUNS = 3;
 export const statistics: Case = {
   name: "statistics",
   fixtures: ["gzip-1m.h5"],
-  // These are rates, so 1.2 times the time is this share of the speed.
-  figures: [{ title: "statistics : slower half", ours: "both", peer: "slower", atLeast: 1 / 1.2 }],
+  figures: [
+    // On a GPU reading is the slower half. These are rates, so 1.2 times the time is this share.
+    { title: "statistics : reading", ours: "both", peer: "reading", atLeast: 1 / 1.2 },
+    { title: " computing alone", ours: "computing" },
+  ],
   async run(bench) {
-    const [device, { path, bytes, ...fixture }] = [await bench.device(), bench.fixture("gzip-1m.h5")];
+    const [device, { path, bytes, ...fixture }] = [
+      await bench.device(),
+      bench.fixture("gzip-1m.h5"),
+    ];
     const budget = Math.max(bench.bytes(BUDGET_BYTES), 3 * MIB);
     const settings = { bytes, runs: RUNS, parameters: { budget } };
     const batches = (): AsyncIterable<NDArray> => readWithinBudget(path, DATASET, device, budget);
@@ -39,20 +45,29 @@ export const statistics: Case = {
       async run() {
         const accumulator = await createAccumulator(device);
         for (const batch of resident) await accumulator.add(batch);
-        expected = await accumulator.finish();
+        return accumulator.finish();
+      },
+      async after(found) {
+        expected = found;
       },
     });
     await bench.rate("reading", {
       ...settings,
       async run() {
-        for await (const batch of batches()) batch.dispose();
+        let byteLength = 0;
+        for await (const batch of batches()) byteLength += batch.byteLength;
+        return byteLength;
+      },
+      async after(byteLength) {
+        if (byteLength !== bytes) throw new Error(`the batches held ${byteLength} bytes`);
       },
     });
     await bench.rate("both", {
       ...settings,
       run: () => computeStatistics(path, DATASET, device, budget),
       async after(found) {
-        if (JSON.stringify(found) !== JSON.stringify(expected)) throw new Error("the results differ");
+        if (JSON.stringify(found) !== JSON.stringify(expected))
+          throw new Error("the results differ");
       },
     });
   },

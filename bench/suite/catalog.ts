@@ -16,6 +16,7 @@ import { ranks } from "../cases/ranks.js";
 import { smallReads } from "../cases/small-reads.js";
 import { stalls } from "../cases/stalls.js";
 import { startup } from "../cases/startup.js";
+import { statistics } from "../cases/statistics.js";
 import { streams } from "../cases/streams.js";
 import { take } from "../cases/take.js";
 import { write } from "../cases/write.js";
@@ -39,6 +40,7 @@ export const CASES: readonly Case[] = [
   checkpoint,
   npy,
   take,
+  statistics,
   stalls,
   memory,
   writeGzip,

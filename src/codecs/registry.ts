@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { checkInteger, checkPath, describeValue, invalidArgument } from "../base/arguments.js";
 import { MillraceError } from "../base/errors.js";
+import { lazyModule } from "../base/lazy-module.js";
 import { libbz2, libdeflate, liblz4, libsz, libzstd } from "../native/compression.js";
 import type { Library } from "../native/library.js";
 import type { Codec } from "./codec.js";
@@ -28,18 +29,18 @@ export const FILTER_IDS = {
 type BuiltInName = keyof typeof FILTER_IDS;
 
 const LOADERS: Readonly<Record<BuiltInName, () => Promise<Codec>>> = {
-  deflate: () => import("./filters/deflate.js"),
-  shuffle: () => import("./filters/shuffle.js"),
-  fletcher32: () => import("./filters/fletcher32.js"),
-  szip: () => import("./filters/szip.js"),
-  nbit: () => import("./filters/nbit.js"),
-  scaleoffset: () => import("./filters/scaleoffset.js"),
-  bzip2: () => import("./filters/bzip2.js"),
-  lzf: () => import("./filters/lzf.js"),
-  blosc: () => import("./filters/blosc.js"),
-  lz4: () => import("./filters/lz4.js"),
-  bitshuffle: () => import("./filters/bitshuffle.js"),
-  zstd: () => import("./filters/zstd.js"),
+  deflate: lazyModule(() => import("./filters/deflate.js")),
+  shuffle: lazyModule(() => import("./filters/shuffle.js")),
+  fletcher32: lazyModule(() => import("./filters/fletcher32.js")),
+  szip: lazyModule(() => import("./filters/szip.js")),
+  nbit: lazyModule(() => import("./filters/nbit.js")),
+  scaleoffset: lazyModule(() => import("./filters/scaleoffset.js")),
+  bzip2: lazyModule(() => import("./filters/bzip2.js")),
+  lzf: lazyModule(() => import("./filters/lzf.js")),
+  blosc: lazyModule(() => import("./filters/blosc.js")),
+  lz4: lazyModule(() => import("./filters/lz4.js")),
+  bitshuffle: lazyModule(() => import("./filters/bitshuffle.js")),
+  zstd: lazyModule(() => import("./filters/zstd.js")),
 };
 
 const BUILT_IN_NAMES = new Map<number, BuiltInName>(

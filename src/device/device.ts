@@ -1,6 +1,7 @@
 /** A place where arrays live: the host or one GPU. */
 import { checkInteger, describeValue, invalidArgument } from "../base/arguments.js";
 import { MillraceError } from "../base/errors.js";
+import { lazyModule } from "../base/lazy-module.js";
 import { alignUp } from "../base/sizes.js";
 import type { Allocation, Backend, MemoryInfo } from "./backend.js";
 import { DeviceBuffer } from "./buffer.js";
@@ -8,6 +9,8 @@ import type { GpuContext } from "./gpu/context.js";
 import type { CompileOptions, KernelModule } from "./kernel.js";
 import { Memory } from "./memory.js";
 import { Stream } from "./stream.js";
+
+const importKernel = lazyModule(() => import("./kernel.js"));
 
 export type DeviceKind = "host" | "cuda" | "hip";
 
@@ -95,7 +98,7 @@ export class Device implements DeviceInfo {
       const message = "kernels need a GPU, and this device is the host; see `millrace doctor`";
       throw new MillraceError("UNSUPPORTED", message);
     }
-    const { compileModule } = await import("./kernel.js");
+    const { compileModule } = await importKernel();
     return compileModule(this, this.#gpu, source, options);
   }
 

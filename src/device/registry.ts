@@ -2,12 +2,15 @@
 import { machine, totalmem } from "node:os";
 import { describeValue, invalidArgument } from "../base/arguments.js";
 import { MillraceError } from "../base/errors.js";
+import { lazyModule } from "../base/lazy-module.js";
 import { gpuIndexOfRank } from "../base/placement.js";
 import { Device, type DeviceInfo } from "./device.js";
 import { GpuContext } from "./gpu/context.js";
 import { discover, type GpuDescription } from "./gpu/discovery.js";
 import { GPU_KINDS, type GpuKind, VENDORS } from "./gpu/vendors.js";
 import { HostBackend } from "./host/backend.js";
+
+const importGpuBackend = lazyModule(() => import("./gpu/backend.js"));
 
 /** A device, or its name: "auto", "host", "cuda", "cuda:1", "hip", "hip:0". */
 export type DeviceLike = Device | DeviceInfo | string;
@@ -94,7 +97,7 @@ async function open(description: GpuDescription): Promise<Device> {
   const context = [0];
   const [status, { GpuBackend }] = await Promise.all([
     VENDORS[kind].openContext(index, context),
-    import("./gpu/backend.js"),
+    importGpuBackend(),
   ]);
   if (status !== 0) {
     const reason = VENDORS[kind].describeStatus(status);

@@ -3,10 +3,13 @@
  * `runOperation`. They settle only when no thread touches the plan's files or memory any more.
  */
 import { checkChoice, checkInteger } from "../base/arguments.js";
+import { lazyModule } from "../base/lazy-module.js";
 import { WORKER_BLOCK_BYTES } from "./limits.js";
 import type { Plan, ReadStep, WriteStep } from "./plan.js";
 import { startWorkers } from "./pool.js";
 import { Transfer, type TransferOptions } from "./transfer.js";
+
+const importDeviceDecoding = lazyModule(() => import("./device-decode/decode.js"));
 
 export const DECODE_PLACES = ["host", "device"] as const;
 
@@ -24,7 +27,7 @@ export async function readPlan(plan: Plan<ReadStep>, options: ReadPlanOptions = 
   if (checkChoice("decode", options.decode ?? "host", DECODE_PLACES) === "host") {
     return new Transfer("read", options).run(plan);
   }
-  const { readDecodingOnDevice } = await import("./device-decode/decode.js");
+  const { readDecodingOnDevice } = await importDeviceDecoding();
   return readDecodingOnDevice(plan, options);
 }
 

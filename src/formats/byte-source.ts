@@ -6,7 +6,7 @@ export interface ByteSource {
   readBytes(position: number, length: number): Promise<Uint8Array>;
 }
 
-/** The first `length` bytes, or all of a shorter file. */
+/** @internal The first `length` bytes, or all of a shorter file. */
 export async function readStart(source: ByteSource, length: number): Promise<Buffer> {
   const bytes = await source.readBytes(0, Math.min(length, await source.size()));
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);

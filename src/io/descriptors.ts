@@ -19,6 +19,7 @@ const MODES = {
 export type OpenFlags = keyof typeof MODES;
 export const OPEN_FLAGS: readonly OpenFlags[] = Object.keys(MODES) as OpenFlags[];
 
+/** @internal Its types are Node's, which a user's project may not have. */
 export class Descriptors {
   readonly path: string;
   readonly handle: fs.FileHandle;

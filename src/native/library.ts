@@ -4,8 +4,9 @@
  * Tables declare pointers to raw memory as `uintptr_t` and pass plain numbers: user-space and GPU
  * addresses fit in 53 bits, and numbers cost far less than BigInts. `void *` takes a typed array.
  */
+import { constants } from "node:os";
 import koffi from "koffi";
-import { type ErrorCode, MillraceError, messageOf } from "../base/errors.js";
+import { type ErrorCode, errnoError, MillraceError, messageOf } from "../base/errors.js";
 import { MIB } from "../base/sizes.js";
 
 /** Drivers and compilers run on koffi's stacks, whose default sizes they can overflow. */
@@ -127,6 +128,10 @@ function loadFirst<Functions>(table: LibraryTable<Functions>): Loaded<Functions>
       if (file) keepLoaded(file);
       return { file: file ?? "this process", handle, functions: bindAll(handle, table) };
     } catch (error) {
+      // This says nothing about the library, so it must not be remembered as missing.
+      if (messageOf(error).includes("Too many open files")) {
+        throw errnoError(`cannot load ${table.title}`, constants.errno.EMFILE);
+      }
       // A library that is there but lacks a function says more than one that is absent.
       if (handle) reason = `${file}: ${messageOf(error)}`;
       reason ??= messageOf(error).replace("Failed to load shared library: ", "");

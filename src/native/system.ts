@@ -46,7 +46,7 @@ export function discardPages(address: number, length: number): void {
   adviseWholePages(address, length, MADV_DONTNEED);
 }
 
-/** Page-aligned memory outside JavaScript's heap, which stays until `freeAligned`. */
+/** Page-aligned memory outside JavaScript's heap, which stays until `free`. */
 export function allocateAligned(length: number): number {
   const address = [0];
   const alignment = length >= HUGE_PAGE_SIZE ? HUGE_PAGE_SIZE : PAGE_SIZE;
@@ -56,10 +56,6 @@ export function allocateAligned(length: number): number {
   }
   preferHugePages(address[0], length);
   return address[0];
-}
-
-export function freeAligned(address: number): void {
-  libc.require().free(address);
 }
 
 /** Reserves disk blocks, which speeds up the writes and reports a full disk before any of them. */

@@ -60,13 +60,14 @@ export class GpuAllocator {
 
   /** Memory that the caller has disposed must count as free, even at the price of blocking. */
   #reclaim(byteLength: number): Allocation | undefined {
-    for (const { address } of this.#recycler.takeAll()) this.#gpu.attempt("free", address);
+    for (const { address } of this.#recycler.takeAll()) this.#gpu.release("free", address);
     waitForZero(this.#pendingFrees, 0, performance.now() + FREE_PATIENCE_MILLISECONDS);
     return this.#tryFresh(byteLength);
   }
 
   #freeLater(allocations: Allocation[]): void {
     const addresses = allocations.map((allocation) => allocation.address);
+    for (const address of addresses) this.#gpu.leftovers.remove("free", address);
     Atomics.add(this.#pendingFrees, 0, 1);
     this.#lastFree = callService(this.#gpu, "free", addresses, this.#pendingFrees).catch(() =>
       Atomics.sub(this.#pendingFrees, 0, 1),

@@ -165,7 +165,7 @@ export class GpuBackend implements Backend {
 
   async destroyStream(stream: number): Promise<void> {
     await openedStorageDriver(this.gpu)?.deregister("stream", stream);
-    this.gpu.attempt("streamDestroy", stream);
+    this.gpu.release("streamDestroy", stream);
   }
 
   async runOnStream(stream: number, work: () => unknown): Promise<void> {

@@ -50,5 +50,6 @@ async function load(gpu: GpuContext, module: ModuleName): Promise<Record<string,
   const source = await systemCall(`cannot read ${file.pathname}`, readFile(file, "utf8"));
   const image = hasPtx ? ptxImage(source) : await compileImage(gpu, source, []);
   const handle = await callService(gpu, "loadModule", image);
+  gpu.leftovers.add("moduleUnload", handle);
   return callService(gpu, "findKernels", handle, KERNEL_NAMES[module]);
 }

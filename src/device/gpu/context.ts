@@ -2,6 +2,7 @@
 import { MillraceError } from "../../base/errors.js";
 import { formatBytes } from "../../base/sizes.js";
 import { GPU_FLAGS, GPU_STATUS, type GpuApi } from "../../native/gpu-api.js";
+import { Leftovers } from "./leftovers.js";
 import { type GpuKind, VENDORS, type Vendor } from "./vendors.js";
 
 /** All that another thread needs in order to use the same GPU. */
@@ -22,12 +23,14 @@ export class GpuContext {
   readonly name: string;
   readonly vendor: Vendor;
   readonly api: GpuApi;
+  readonly leftovers: Leftovers;
 
   private constructor(identity: GpuIdentity, name: string) {
     this.identity = identity;
     this.name = name;
     this.vendor = VENDORS[identity.kind];
     this.api = this.vendor.library.require();
+    this.leftovers = new Leftovers(identity);
   }
 
   static of(identity: GpuIdentity): GpuContext {
@@ -80,6 +83,7 @@ export class GpuContext {
     const address = [0];
     const status = this.attempt("allocate", address, byteLength);
     if (status !== GPU_STATUS.success) this.check(status, `allocating ${formatBytes(byteLength)}`);
+    this.leftovers.add("free", address[0]);
     return address[0];
   }
 
@@ -87,7 +91,14 @@ export class GpuContext {
   createStream(): number {
     const stream = [0];
     this.call("streamCreate", stream, GPU_FLAGS.nonBlockingStream);
+    this.leftovers.add("streamDestroy", stream[0]);
     return stream[0];
+  }
+
+  /** Undoes `allocate` or `createStream`. After a GPU fault that fails, which helps nobody to know. */
+  release(undo: "free" | "streamDestroy", handle: number): void {
+    this.leftovers.remove(undo, handle);
+    this.attempt(undo, handle);
   }
 
   /** Pins host memory for every GPU of this vendor. */

@@ -28,7 +28,12 @@ const discoveries = new Map<GpuKind, Promise<Discovery>>();
 export function discover(kind: GpuKind): Promise<Discovery> {
   const discovery =
     discoveries.get(kind) ??
-    askDriver(kind).catch((error): Discovery => ({ gpus: [], reason: messageOf(error) }));
+    askDriver(kind).catch((error): Discovery => {
+      if (error?.code !== "IO") return { gpus: [], reason: messageOf(error) };
+      // A lack of descriptors passes, and must not send the program to the host for good.
+      discoveries.delete(kind);
+      throw error;
+    });
   discoveries.set(kind, discovery);
   return discovery;
 }

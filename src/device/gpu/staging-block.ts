@@ -1,15 +1,17 @@
 /** Host memory that GPUs copy from and to at full speed, once it is pinned. */
-import { isMainThread } from "node:worker_threads";
-import { atExit } from "../../base/thread.js";
+import { libc } from "../../native/libc.js";
 import { viewMemory } from "../../native/pointers.js";
-import { allocateAligned, freeAligned } from "../../native/system.js";
+import { allocateAligned } from "../../native/system.js";
+import { LastCall } from "../../native/thread-end.js";
 import type { GpuContext } from "./context.js";
 
 const gpusInUse = new Set<GpuContext>();
+const blocks: number[] = [];
 
 /** Notes a GPU that may pin blocks, so that they can be unpinned again. */
 export function noteGpuInUse(gpu: GpuContext): void {
   gpusInUse.add(gpu);
+  for (const address of blocks) gpu.leftovers.add("unpin", address);
 }
 
 /**
@@ -18,15 +20,9 @@ export function noteGpuInUse(gpu: GpuContext): void {
  */
 export function allocateStaging(byteLength: number): number {
   const address = allocateAligned(byteLength);
-  if (isMainThread) return address;
-  // An application's worker thread ends while the process goes on.
-  atExit(() => {
-    for (const gpu of gpusInUse) {
-      gpu.attempt("synchronize");
-      gpu.attempt("unpin", address);
-    }
-    freeAligned(address);
-  });
+  blocks.push(address);
+  new LastCall(libc, "free").book(address);
+  for (const gpu of gpusInUse) gpu.leftovers.add("unpin", address);
   return address;
 }
 

@@ -19,7 +19,7 @@ export class Slot {
     this.capacity = capacity;
     this.argumentAddress = address + capacity;
     this.argumentBytes = this.block.bytes.subarray(capacity);
-    // A thread can end long before its process does.
+    // A worker can die of an error while its process goes on.
     if (!isMainThread) process.on("exit", () => this.#freeGpuResources());
   }
 
@@ -48,7 +48,7 @@ export class Slot {
   }
 
   #freeGpuResources(): void {
-    for (const [gpu, stream] of this.#streams) gpu.attempt("streamDestroy", stream);
-    for (const [gpu, mirror] of this.#mirrors) gpu.attempt("free", mirror);
+    for (const [gpu, stream] of this.#streams) gpu.release("streamDestroy", stream);
+    for (const [gpu, mirror] of this.#mirrors) gpu.release("free", mirror);
   }
 }

@@ -1,5 +1,6 @@
 /** Opens a file in whichever format its content shows. Its name plays no part. */
 import { MillraceError, withContext } from "../../base/errors.js";
+import { lazyModule } from "../../base/lazy-module.js";
 import { PAGE_SIZE } from "../../base/sizes.js";
 import { Storage } from "../../io/storage.js";
 import { type ByteSource, readStart } from "../byte-source.js";
@@ -10,6 +11,8 @@ import { startsLikeHeader } from "../safetensors/header.js";
 import { startsLikeIndex } from "../safetensors/shard-index.js";
 import type { Container, Format } from "./items.js";
 import { openNpyContainer, openSafetensorsContainer } from "./raw-containers.js";
+
+const importHdf5 = lazyModule(() => import("../hdf5/read.js"));
 
 /** Runs `work` on the open file, and closes it. */
 export async function withContainer<Result>(
@@ -53,7 +56,7 @@ async function formatOf(file: ByteSource): Promise<Format> {
 }
 
 async function openHdf5Container(path: string, options: OpenOptions): Promise<Container> {
-  const { open } = await import("../hdf5/read.js");
+  const { open } = await importHdf5();
   const file = await open(path, options);
   return {
     format: "hdf5",

@@ -17,6 +17,7 @@ import {
 } from "../../array/shape.js";
 import { describeValue, invalidArgument } from "../../base/arguments.js";
 import { MillraceError } from "../../base/errors.js";
+import { lazyModule } from "../../base/lazy-module.js";
 import { filterName } from "../../codecs/registry.js";
 import type { DeviceBuffer } from "../../device/buffer.js";
 import type { Hold, OperationOptions } from "../../device/operation.js";
@@ -32,6 +33,8 @@ import type { StoredDataset } from "./stored-dataset.js";
 import type { ValuesOptions } from "./values/dataset-values.js";
 import type { Value } from "./values/decoder.js";
 import type { SourceName } from "./virtual/mappings.js";
+
+const importDatasetValues = lazyModule(() => import("./values/dataset-values.js"));
 
 export interface TakeOptions extends TransferOptions, OperationOptions {
   /** The default is the device of `into`, else that of `stream`, else `"auto"`. */
@@ -112,7 +115,7 @@ export class Dataset extends Hdf5Object {
   /** Elements of any type, as a flat array of JavaScript values in C order. */
   values(options: ValuesOptions = {}): Promise<Value[]> {
     return this.operate({ signal: options.signal }, () => async () => {
-      const { readValues } = await import("./values/dataset-values.js");
+      const { readValues } = await importDatasetValues();
       return readValues(this.#stored, options);
     });
   }

@@ -2,12 +2,15 @@
 import type { DType } from "../../array/dtype.js";
 import { describeValue } from "../../base/arguments.js";
 import { withContext } from "../../base/errors.js";
+import { lazyModule } from "../../base/lazy-module.js";
 import { type Hold, type OperationOptions, runOperation } from "../../device/operation.js";
 import { describeType, elementForm } from "./element-form.js";
 import type { Datatype } from "./messages/datatype.js";
 import type { Location, ObjectKind } from "./paths.js";
 import type { Attribute } from "./values/attributes.js";
 import type { DecodingOptions, Value } from "./values/decoder.js";
+
+const importAttributes = lazyModule(() => import("./values/attributes.js"));
 
 /** Puts the file and the object in front of an error's message. An abort keeps its own reason. */
 export function objectError(
@@ -57,7 +60,7 @@ export abstract class Hdf5Object {
   /** Attributes with their types and shapes. One that cannot be read has an `error` instead. */
   attributes(options: DecodingOptions = {}): Promise<Attribute[]> {
     return this.operate(undefined, () => async () => {
-      const { readAttributes } = await import("./values/attributes.js");
+      const { readAttributes } = await importAttributes();
       return readAttributes(this.#location, options);
     });
   }

@@ -4,6 +4,7 @@
  */
 import type { NDArray } from "../../array/ndarray.js";
 import type { Shape } from "../../array/shape.js";
+import { lazyModule } from "../../base/lazy-module.js";
 import { runOperation } from "../../device/operation.js";
 import { type DeviceLike, getDevice } from "../../device/registry.js";
 import type { Batch, BatchOptions } from "./batches/batches.js";
@@ -11,8 +12,11 @@ import type { ReadOptions } from "./dataset.js";
 import type { Hdf5File } from "./group.js";
 import type { OpenOptions } from "./open-files.js";
 
+const importGroup = lazyModule(() => import("./group.js"));
+const importBatches = lazyModule(() => import("./batches/batches.js"));
+
 export async function open(path: string, options: OpenOptions = {}): Promise<Hdf5File> {
-  const { Hdf5File } = await import("./group.js");
+  const { Hdf5File } = await importGroup();
   return Hdf5File.open(path, options);
 }
 
@@ -45,7 +49,7 @@ export async function* fromFileBatched(
   options: OpenOptions & BatchOptions = {},
 ): AsyncGenerator<Batch, void> {
   startDevice(options.device);
-  const { batchesOf } = await import("./batches/batches.js");
+  const { batchesOf } = await importBatches();
   const file = await open(path, options);
   try {
     yield* batchesOf(await file.dataset(name), batchShape, options);

@@ -1,6 +1,7 @@
 /** A dataset as its object header describes it, with the planner for its layout. */
 import { byteLengthOf, formatShape, type Shape } from "../../array/shape.js";
 import { invalidArgument } from "../../base/arguments.js";
+import { lazyModule } from "../../base/lazy-module.js";
 import { convertElements, elementForm } from "./element-form.js";
 import { checkLimit } from "./limits.js";
 import { type DataLayout, parseDataLayout } from "./messages/data-layout.js";
@@ -15,6 +16,10 @@ import { kindOf, type Location } from "./paths.js";
 import { compactLayout, contiguousLayout, unallocatedLayout } from "./plan/contiguous.js";
 import type { DatasetFacts, Layout } from "./plan/layout.js";
 import type { SourceName } from "./virtual/mappings.js";
+
+const importVirtualLayout = lazyModule(() => import("./virtual/virtual-layout.js"));
+const importExternalLayout = lazyModule(() => import("./plan/external.js"));
+const importChunkedLayout = lazyModule(() => import("./plan/chunked.js"));
 
 export interface StoredDataset {
   readonly facts: DatasetFacts;
@@ -67,7 +72,7 @@ export async function openStoredDataset(
     throw badFormat("it is a virtual dataset that is its own source");
   }
   checkLimit("virtualDepth", dependents.length + 1);
-  const { VirtualLayout } = await import("./virtual/virtual-layout.js");
+  const { VirtualLayout } = await importVirtualLayout();
   const layout = await VirtualLayout.open(facts, message.mappings, (source, breadth) => {
     if (dependents.length > 0) checkLimit("nestedSources", ways * breadth);
     return openStoredDataset(source, [...dependents, location], ways * breadth);
@@ -92,7 +97,7 @@ async function openLayout(
   const { metadata } = facts.file;
   const external = await metadata.message(header, "external data files");
   if (external && message.kind === "contiguous") {
-    const { ExternalLayout } = await import("./plan/external.js");
+    const { ExternalLayout } = await importExternalLayout();
     return new ExternalLayout(facts, await readExternalSlots(metadata.source, external));
   }
   if (message.kind === "virtual" || message.address === null) {
@@ -101,6 +106,6 @@ async function openLayout(
   if (message.kind === "contiguous") {
     return contiguousLayout(facts, message.address, message.length);
   }
-  const { ChunkedLayout } = await import("./plan/chunked.js");
+  const { ChunkedLayout } = await importChunkedLayout();
   return new ChunkedLayout(facts, message, message.address, filters);
 }

@@ -77,7 +77,10 @@ function badFormat(message: string): MillraceError {
   return new MillraceError("BAD_FORMAT", message);
 }
 
-/** The format has no magic string, but no text starts with a length that has high bytes of zero. */
+/**
+ * The format has no magic string, but no text starts with a length that has high bytes of zero.
+ * @internal
+ */
 export function startsLikeHeader(start: Buffer): boolean {
   const opensObject = /^\s*\{/.test(start.toString("latin1", LENGTH_SIZE));
   return opensObject && start.readUInt16LE(LENGTH_SIZE - 2) === 0;

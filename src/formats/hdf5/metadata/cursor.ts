@@ -22,6 +22,7 @@ export function unsupported(feature: string): MillraceError {
   return new MillraceError("UNSUPPORTED", `${feature} is not supported`);
 }
 
+/** @internal */
 export function bufferOf(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }

@@ -1,10 +1,15 @@
 /** Fractal heaps, which hold dense links, dense attributes and shared messages. */
+
+import { lazyModule } from "../../../base/lazy-module.js";
 import { checkLimit } from "../limits.js";
 import { parseFilterPipeline, type StoredFilter } from "../messages/filter-pipeline.js";
 import { BTreeV2 } from "./btree-v2.js";
 import { Cache } from "./cache.js";
 import { CHECKSUM_SIZE, Cursor, widthOf } from "./cursor.js";
 import type { MetadataSource } from "./source.js";
+
+const importChunkCoder = lazyModule(() => import("../../../codecs/chunk-coder.js"));
+const importCodecRegistry = lazyModule(() => import("../../../codecs/registry.js"));
 
 /** Where a block or a huge object lies. The last two fields matter only in a filtered heap. */
 interface Stored {
@@ -180,8 +185,8 @@ export class FractalHeap {
     if (address === null) throw pointsNowhere(id);
     if (!this.#filters) return this.#source.read(address, length, structure);
     const [{ ChunkCoder }, { resolveFilters }] = await Promise.all([
-      import("../../../codecs/chunk-coder.js"),
-      import("../../../codecs/registry.js"),
+      importChunkCoder(),
+      importCodecRegistry(),
     ]);
     const { bytes } = await this.#source.read(address, storedLength, structure);
     const decoded = new Uint8Array(checkLimit("headerBytes", length));

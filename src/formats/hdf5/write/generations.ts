@@ -14,6 +14,7 @@ import * as fs from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { systemCall, systemCodeOf, systemError } from "../../../base/errors.js";
+import { Lifetime } from "../../../base/lifetime.js";
 import { readFully } from "../../../base/read-fully.js";
 import { tryLock } from "../../../native/system.js";
 import { SUPERBLOCK_LENGTH } from "./metadata/superblock.js";
@@ -70,8 +71,11 @@ export class Generations {
 
   /** Runs `change`, which replaces or removes the file, and then removes the parts that it had. */
   async replace(change: () => Promise<void>): Promise<void> {
-    // Without a claim the change is still right, and only the old parts stay.
-    const claim = await this.#claimCurrent().catch(() => undefined);
+    const claim = await this.#claimCurrent().catch((error) => {
+      // Without a claim the old parts stay for good, which a passing fault must not bring about.
+      if (systemCodeOf(error.cause) !== "EACCES") throw error;
+      return undefined;
+    });
     try {
       await change();
     } finally {
@@ -110,7 +114,11 @@ export class Generations {
     } catch {
       isOurs = when === "always";
     }
-    if (isOurs) return { generation, settle: () => this.#settle(generation, marker, handle) };
+    if (isOurs) {
+      // Bound, because a closure would keep the claim of a forgotten writer from being collected.
+      const lifetime = new Lifetime(marker, this.#settle.bind(this, generation, marker, handle));
+      return { generation, settle: () => lifetime.dispose() };
+    }
     await handle.close().catch(() => undefined);
     return undefined;
   }
