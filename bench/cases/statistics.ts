@@ -18,7 +18,7 @@ export const statistics: Case = {
   fixtures: ["gzip-1m.h5"],
   figures: [
     // On a GPU reading is the slower half. These are rates, so 1.2 times the time is this share.
-    { title: "statistics : reading", ours: "both", peer: "reading", atLeast: 1 / 1.2 },
+    { title: "statistics : reading", ours: "both", peer: "reading", atLeast: 0.834 },
     { title: " computing alone", ours: "computing" },
   ],
   async run(bench) {
@@ -31,10 +31,10 @@ export const statistics: Case = {
     const batches = (): AsyncIterable<NDArray> => readWithinBudget(path, DATASET, device, budget);
 
     const resident: NDArray[] = [];
-    for await (const batch of batches()) resident.push(await batch.to(device));
     const pattern = await bench.pattern(fixture.pattern);
     let offset = 0;
-    for (const batch of resident) {
+    for await (const batch of batches()) {
+      resident.push(await batch.to(device));
       await pattern.verify(batch.buffer, batch.byteLength, offset);
       offset += batch.byteLength;
     }

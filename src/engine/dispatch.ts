@@ -109,7 +109,14 @@ async function dispatchToPool(
   const onResult = (result: TaskResult): void => report(tasks, result, options);
   const { signal } = options.stopper;
   try {
-    await runOnPool({ segment, seats, isBusBound: isBusBound(builder, weight), eager: options.isBatch, signal, onResult });
+    await runOnPool({
+      segment,
+      seats,
+      isBusBound: isBusBound(builder, weight),
+      eager: options.isBatch,
+      signal,
+      onResult,
+    });
   } catch (error) {
     // A worker that died may have left copies running.
     const { gpu } = builder.device;
