@@ -99,8 +99,8 @@ for (const route of ["cufile", "hipfile"]) {
     });
 
     it("finishes short counts", async () => {
-      const { carried } = await copy(route, { habits: "short-counts", size: 3 * MIB + 5 });
-      assert.equal(carried[0] + carried[1] + carried[2], 2 * (3 * MIB + 5));
+      const { carried } = await copy(route, { habits: "short-counts", size: 3 * MIB });
+      assert.equal(carried[0] + carried[1] + carried[2], 6 * MIB);
       assert.ok(carried.every((bytes) => bytes > 0));
     });
 

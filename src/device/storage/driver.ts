@@ -43,14 +43,15 @@ export class StorageDriver {
   readonly #gpu: GpuContext;
   readonly #registered = new Map<string, Registered>();
   readonly #streams = new Map<number, Promise<unknown>>();
-  readonly #batch: Limiter<Promise<number | undefined>>;
+  /** The promise is boxed, since a limiter would await a bare one and lend its value from then on. */
+  readonly #batch: Limiter<{ readonly handle: Promise<number | undefined> }>;
 
   constructor(gpu: GpuContext, abilities: Abilities) {
     this.kind = gpu.identity.kind;
     this.vendor = STORAGE_VENDORS[this.kind];
     this.abilities = abilities;
     this.#gpu = gpu;
-    this.#batch = new Limiter(1, () => this.#createBatch());
+    this.#batch = new Limiter(1, () => ({ handle: this.#createBatch() }));
     // Left to the library's static destructors, closing crashes.
     atExit(() => this.#close());
   }
@@ -86,7 +87,7 @@ export class StorageDriver {
   /** Lends the one batch handle, which bounds the entries in flight; `undefined` if batches do not work. */
   withBatch<Result>(work: (batch: number | undefined) => Promise<Result>): Promise<Result> {
     if (this.abilities.batchLimit === 0) return work(undefined);
-    return this.#batch.use(async (batch) => work(await batch));
+    return this.#batch.use(async ({ handle }) => work(await handle));
   }
 
   #createBatch(): Promise<number | undefined> {

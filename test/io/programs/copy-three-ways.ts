@@ -16,21 +16,21 @@ async function copy() {
   const stream = device.createStream();
 
   const move = async (op, file) => {
-    // Every second request first, so that neighbours do not merge into one.
-    const requests = [0, REQUEST_BYTES].flatMap((shift) => {
+    // Two batches at once, each with every second request, so that neighbours do not merge.
+    const batches = [0, REQUEST_BYTES].map((shift) => {
       const some = [];
       for (let position = 2 * third + shift; position < size; position += 2 * REQUEST_BYTES) {
         const part = buffer.view(position, Math.min(REQUEST_BYTES, size - position));
         some.push({ op, file, buffer: part, position });
       }
-      return some;
+      return submitBatch(some).results();
     });
     const [results] = await Promise.all([
-      submitBatch(requests).results(),
+      Promise.all(batches),
       file[op](buffer.view(0, third), 0),
       file[op](buffer.view(third, third), third, { stream }),
     ]);
-    for (const { error } of results) if (error) throw error;
+    for (const { error } of results.flat()) if (error) throw error;
   };
   await move("read", input);
   await move("write", output);
