@@ -167,8 +167,22 @@ function chunkPieces(step: ChunkStep): Iterable<PlannedPiece> {
     if (storedLength > PIECE_BYTES) return largePlainChunkPieces(step, conversion);
     return [plainPiece(file, position, storedLength, swapCoding(conversion), 0, placements)];
   }
-  const piece = plainPiece(file, position, storedLength, coding, 0, placements);
-  return [{ ...piece, kind: PieceKind.coded, decodedLength, filterMask }];
+  const kind = PieceKind.coded;
+  const listed = undefined;
+  return [
+    {
+      kind,
+      file,
+      listed,
+      position,
+      storedLength,
+      decodedLength,
+      coding,
+      filterMask,
+      tag: 0,
+      placements,
+    },
+  ];
 }
 
 function* largePlainChunkPieces(step: ChunkStep, swap?: ByteSwap): Generator<PlannedPiece> {

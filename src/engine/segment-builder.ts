@@ -41,10 +41,11 @@ export class SegmentBuilder {
   }
 
   add(piece: PlannedPiece): void {
-    const isRanges = piece.kind === PieceKind.ranges;
-    const positions = isRanges ? (piece.listed as Float64Array) : [piece.position];
+    const ranges = piece.kind === PieceKind.ranges ? piece.listed : undefined;
+    const rangeCount = ranges?.length ?? 1;
     const tally = piece.file && this.#tallyOf(piece.file);
-    for (const position of positions) {
+    for (let index = 0; index < rangeCount; index++) {
+      const position = ranges ? ranges[index] : piece.position;
       checkRange(piece, position);
       if (tally) count(tally, position, piece.storedLength);
     }
@@ -65,7 +66,7 @@ export class SegmentBuilder {
     cells[row + PIECE.firstPlacement] = firstPlacement;
     cells[row + PIECE.endPlacement] = this.placements.rowCount;
     cells[row + PIECE.placedBytes] = placedBytes;
-    cells[row + PIECE.rangeCount] = positions.length;
+    cells[row + PIECE.rangeCount] = rangeCount;
   }
 
   /** Lets go of the files and the memory, once no thread works on the segment. */

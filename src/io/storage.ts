@@ -9,16 +9,20 @@ import {
 } from "../base/arguments.js";
 import { MillraceError, systemCall } from "../base/errors.js";
 import { Lifetime, type Release } from "../base/lifetime.js";
+import { pace } from "../base/pacing.js";
 import { MAX_CALL_BYTES, readFully } from "../base/read-fully.js";
+import { KIB } from "../base/sizes.js";
 import { newBytes } from "../device/host/typed-arrays.js";
 import type { StorageDriver } from "../device/storage/driver.js";
 import type { Direction, FileAccess, FileUse, PlanFile } from "../engine/plan-file.js";
-import { reserveSpace } from "../native/system.js";
+import { addressOf } from "../native/pointers.js";
+import { readIfCached, reserveSpace } from "../native/system.js";
 import { Descriptors, OPEN_FLAGS, type OpenFlags } from "./descriptors.js";
 import { prefersDirect } from "./direct-policy.js";
 import { checkRoute, chooseRoute, type Route, type RouteChoice, type RoutedFile } from "./route.js";
 
 const DIRECT_CHOICES = ["auto", true, false] as const;
+const MAX_CACHED_READ_BYTES = 256 * KIB;
 
 type DirectChoice = (typeof DIRECT_CHOICES)[number];
 
@@ -137,7 +141,11 @@ export class Storage implements PlanFile {
   ): Promise<Uint8Array> {
     checkInteger("position", position);
     const bytes = new Uint8Array(newBytes(checkInteger("length", length)));
-    const done = await this.#call("read", ({ handle }) => readFully(handle, bytes, position));
+    const done = await this.#call("read", async ({ handle }) => {
+      await pace();
+      const cached = readCached(handle.fd, bytes, position);
+      return cached + (await readFully(handle, bytes.subarray(cached), position + cached));
+    });
     if (done === length || allowShort) return bytes.subarray(0, done);
     const wanted = `${length} bytes were wanted at position ${position}`;
     throw new MillraceError("SHORT_READ", `${this.path} is too short: ${wanted}`);
@@ -218,4 +226,10 @@ function closing(descriptors: Descriptors, { vendor }: RoutedFile): () => Promis
     await vendor?.driver.deregister("file", vendor.handle);
     await descriptors.close();
   };
+}
+
+/** Metadata comes in many small reads, and a trip through libuv takes longer than a cached one. */
+function readCached(descriptor: number, bytes: Uint8Array, position: number): number {
+  if (bytes.length === 0 || bytes.length > MAX_CACHED_READ_BYTES) return 0;
+  return readIfCached(descriptor, addressOf(bytes), bytes.length, position);
 }

@@ -4,23 +4,13 @@ import { BTreeV2, type NodePointer } from "../metadata/btree-v2.js";
 import { Cache } from "../metadata/cache.js";
 import { badFormat } from "../metadata/cursor.js";
 import { recordParser } from "./array-index.js";
-import type {
-  ChunkIndex,
-  ChunkRecord,
-  Coordinates,
-  IndexedDataset,
-  IndexPage,
-} from "./chunk-index.js";
+import { compareKeys, Entries, type Entry } from "./btree-entries.js";
+import type { ChunkIndex, Coordinates, IndexedDataset, IndexPage } from "./chunk-index.js";
 
 /** Child n holds what lies between entries n - 1 and n. An entry without a record only divides. */
 interface Node {
-  readonly entries: readonly Entry[];
+  readonly entries: Entries;
   readonly children: readonly NodePointer[];
-}
-
-interface Entry {
-  readonly key: Coordinates;
-  readonly record: ChunkRecord | null;
 }
 
 const RECORD_TYPES = { plain: 10, filtered: 11 };
@@ -37,21 +27,25 @@ export function openBTreeV1Index(dataset: IndexedDataset, rootAddress: number): 
     const parentLevel = pointer === root ? undefined : pointer.depth + 1;
     const node = await readBTreeV1Node(source, pointer.address, format, parentLevel);
     const { level, childCount, entries: cursor } = node;
-    const entries: Entry[] = [];
+    const entries = new Entries(chunkShape.length);
+    const key = [...chunkShape];
     const children: NodePointer[] = [];
     for (let index = 0; index < childCount; index++) {
-      const [storedLength, filterMask] = [cursor.uint(4), cursor.uint(4)];
-      const key = chunkShape.map((size) => cursor.uint(COORDINATE_SIZE) / size);
+      const storedLength = cursor.uint(4);
+      const filterMask = cursor.uint(4);
+      for (let axis = 0; axis < key.length; axis++) {
+        key[axis] = cursor.uint(COORDINATE_SIZE) / chunkShape[axis];
+      }
       // A key has one more axis, for the bytes of an element. It is 0 for every chunk.
       const isPastChunk = cursor.uint(COORDINATE_SIZE) > 0;
       const address = cursor.address();
       if (level === 0) {
         if (!key.every(Number.isInteger)) throw cursor.damaged("has a chunk that is off the grid");
-        entries.push({ key, record: { address, storedLength, filterMask } });
+        entries.push(key, { address, storedLength, filterMask });
         continue;
       }
       if (isPastChunk) key[key.length - 1] += 0.5;
-      if (index > 0) entries.push({ key, record: null });
+      if (index > 0) entries.push(key, null);
       children.push({ address, recordCount: 0, depth: level - 1 });
     }
     return { entries, children };
@@ -67,10 +61,14 @@ export async function openBTreeV2Index(
   const parseRecord = recordParser(dataset, tree.recordSize - COORDINATE_SIZE * chunkShape.length);
   return treeIndex(dataset, tree.root, async (pointer) => {
     const { records, children } = await tree.readNode(pointer);
-    const entries = records.list(pointer.recordCount, () => ({
-      record: parseRecord(records),
-      key: chunkShape.map(() => records.uint(COORDINATE_SIZE)),
-    }));
+    const entries = new Entries(chunkShape.length);
+    for (let index = 0; index < pointer.recordCount; index++) {
+      const record = parseRecord(records);
+      entries.push(
+        chunkShape.map(() => records.uint(COORDINATE_SIZE)),
+        record,
+      );
+    }
     return { entries, children };
   });
 }
@@ -85,7 +83,8 @@ function treeIndex(
   const load = (pointer: NodePointer): Promise<Node> =>
     nodes.get(`${pointer.depth}@${pointer.address}`, async () => {
       const node = await parseNode(pointer);
-      checkOrder(node.entries, pointer);
+      // A search in a tree that is out of order would miss chunks, and give fill values instead.
+      if (!node.entries.isSorted) throw damagedNode(pointer, "is out of order");
       return node;
     });
   let previousLeaf: NodePointer | undefined;
@@ -100,14 +99,14 @@ function treeIndex(
   async function pageFor(coordinates: Coordinates): Promise<IndexPage> {
     let lower: Entry | undefined;
     let upper: Entry | undefined;
-    if (!root) return leafPage([], lower, upper);
+    if (!root) return leafPage(new Entries(chunkShape.length), lower, upper);
     for (let pointer = root; ; ) {
       const { entries, children } = await load(pointer);
       checkBounds(entries, lower, upper, pointer);
       if (children.length === 0) return leafPage(entries, lower, upper);
-      const index = countUpTo(entries, coordinates);
-      lower = entries[index - 1] ?? lower;
-      upper = entries[index] ?? upper;
+      const index = entries.countUpTo(coordinates);
+      lower = entries.at(index - 1) ?? lower;
+      upper = entries.at(index) ?? upper;
       pointer = children[index];
       if (pointer.depth === 0) readAhead(children, index);
     }
@@ -121,7 +120,9 @@ function treeIndex(
       if (visited.has(pointer.address)) throw damagedNode(pointer, "is in its tree twice");
       visited.add(pointer.address);
       const { entries, children } = await parseNode(pointer);
-      for (const { record } of entries) total += record?.storedLength ?? 0;
+      for (let index = 0; index < entries.length; index++) {
+        total += entries.record(index)?.storedLength ?? 0;
+      }
       for (const child of children) pending.push(child);
     }
     return total;
@@ -131,55 +132,28 @@ function treeIndex(
 }
 
 /** A leaf, with the entries above it that bound it. The lower one may itself be a chunk. */
-function leafPage(entries: readonly Entry[], lower?: Entry, upper?: Entry): IndexPage {
+function leafPage(entries: Entries, lower?: Entry, upper?: Entry): IndexPage {
   return {
     covers: (coordinates) =>
-      (!lower || compare(lower.key, coordinates) <= 0) &&
-      (!upper || compare(coordinates, upper.key) < 0),
+      (!lower || compareKeys(lower.key, coordinates) <= 0) &&
+      (!upper || compareKeys(coordinates, upper.key) < 0),
     find(coordinates) {
-      const count = countUpTo(entries, coordinates);
-      const entry = count > 0 ? entries[count - 1] : lower;
-      return entry && compare(entry.key, coordinates) === 0 ? entry.record : null;
+      const last = entries.countUpTo(coordinates) - 1;
+      if (last >= 0) return entries.compare(last, coordinates) === 0 ? entries.record(last) : null;
+      return lower && compareKeys(lower.key, coordinates) === 0 ? lower.record : null;
     },
   };
 }
 
-function compare(left: Coordinates, right: Coordinates): number {
-  for (let axis = 0; axis < left.length; axis++) {
-    if (left[axis] !== right[axis]) return left[axis] - right[axis];
-  }
-  return 0;
-}
-
-/** How many entries sort before `coordinates` or equal them. */
-function countUpTo(entries: readonly Entry[], coordinates: Coordinates): number {
-  let low = 0;
-  for (let high = entries.length; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if (compare(entries[middle].key, coordinates) <= 0) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
-// A search in a tree that is out of order would miss chunks, and give fill values in their place.
-function checkOrder(entries: readonly Entry[], pointer: NodePointer): void {
-  for (let index = 1; index < entries.length; index++) {
-    if (compare(entries[index - 1].key, entries[index].key) >= 0) {
-      throw damagedNode(pointer, "is out of order");
-    }
-  }
-}
-
 function checkBounds(
-  entries: readonly Entry[],
+  entries: Entries,
   lower: Entry | undefined,
   upper: Entry | undefined,
   pointer: NodePointer,
 ): void {
   if (entries.length === 0) return;
-  const isBelow = lower && compare(entries[0].key, lower.key) < 0;
-  const isAbove = upper && compare(entries[entries.length - 1].key, upper.key) >= 0;
+  const isBelow = lower && entries.compare(0, lower.key) < 0;
+  const isAbove = upper && entries.compare(entries.length - 1, upper.key) >= 0;
   if (isBelow || isAbove) throw damagedNode(pointer, "lies outside its parent's keys");
 }
 

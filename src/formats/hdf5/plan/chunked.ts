@@ -37,6 +37,7 @@ export class ChunkedLayout implements Layout {
   readonly #message: LayoutMessage;
   readonly #address: number;
   readonly #filters: readonly StoredFilter[];
+  readonly #filterBits: number;
   readonly #chunkShape: Shape;
   readonly #chunkBytes: number;
   readonly #decodedLength: number;
@@ -57,6 +58,7 @@ export class ChunkedLayout implements Layout {
     this.#message = message;
     this.#address = address;
     this.#filters = filters;
+    this.#filterBits = 2 ** filters.length - 1;
     this.#chunkShape = chunkShape;
     this.#chunkBytes = byteLengthOf(chunkShape, elementSize);
     this.#decodedLength = byteLengthOf(chunkShape, dataset.form.size);
@@ -105,7 +107,7 @@ export class ChunkedLayout implements Layout {
     const isRawEdge =
       this.#message.hasRawEdges &&
       offsets.some((offset, axis) => offset + this.#chunkShape[axis] > shape[axis]);
-    const mask = (isRawEdge ? EVERY_FILTER : record.filterMask) % 2 ** this.#filters.length;
+    const mask = (isRawEdge ? EVERY_FILTER : record.filterMask) & this.#filterBits;
     let coding = codings.get(mask);
     if (!coding) {
       const applied = this.#filters.filter((_, number) => ((mask >>> number) & 1) === 0);

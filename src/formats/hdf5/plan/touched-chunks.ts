@@ -25,9 +25,30 @@ export function touchedChunks(
   );
 
   function describe(touching: readonly Slab[]): TouchedChunk {
-    const offsets = coordinates.map((coordinate, axis) => coordinate * chunkShape[axis]);
+    const offsets = offsetsOf(coordinates, chunkShape);
     const block = { offsets, shape: chunkShape };
     return { coordinates, offsets, slabs: touching.map((slab) => clipSlab(slab, block) as Slab) };
+  }
+
+  /** `sweep` for a lone slab on the last axis, where most of the time of a large read is spent. */
+  function* sweepAlone(axis: number, slab: Slab): Generator<TouchedChunk> {
+    const [range, size] = [slab.axes[axis], chunkShape[axis]];
+    for (let passed = 0; passed < range.count; ) {
+      coordinates[axis] = Math.floor((range.start + passed * range.step) / size);
+      passed = countBelow(range, (coordinates[axis] + 1) * size);
+      const offsets = offsetsOf(coordinates, chunkShape);
+      yield {
+        coordinates,
+        offsets,
+        slabs: [clipSlab(slab, { offsets, shape: chunkShape }) as Slab],
+      };
+    }
+  }
+
+  function sweepFrom(depth: number, touching: readonly Slab[]): Iterable<TouchedChunk> {
+    if (depth === sweptAxes.length) return [describe(touching)];
+    const isAlone = touching.length === 1 && depth === sweptAxes.length - 1;
+    return isAlone ? sweepAlone(sweptAxes[depth], touching[0]) : sweep(depth, touching);
   }
 
   /** Moves along one axis, from each chunk to the next that holds a wanted index. */
@@ -53,10 +74,16 @@ export function touchedChunks(
         index = Math.min(index, range.start + passed * range.step);
       }
       started = unfinished;
-      if (depth + 1 < sweptAxes.length) yield* sweep(depth + 1, touching);
-      else yield describe(touching);
+      yield* sweepFrom(depth + 1, touching);
     }
   }
 
-  return sweptAxes.length > 0 ? sweep(0, slabs) : [describe(slabs)];
+  return sweepFrom(0, slabs);
+}
+
+function offsetsOf(coordinates: readonly number[], chunkShape: Shape): number[] {
+  const offsets = new Array<number>(coordinates.length);
+  for (let axis = 0; axis < offsets.length; axis++)
+    offsets[axis] = coordinates[axis] * chunkShape[axis];
+  return offsets;
 }
