@@ -1,0 +1,40 @@
+// What a replacement does with the odd targets that users have.
+import assert from "node:assert/strict";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { replaceFile } from "../../src/io/replacement.js";
+import { temporaryFolder } from "../support/files.js";
+import { runScript } from "../support/processes.js";
+
+const NOBODY = 65534;
+
+test("a link is written through, even if its file is not there yet", async () => {
+  const folder = temporaryFolder();
+  fs.symlinkSync("real", join(folder, "link"));
+  for (const content of ["first", "second"]) {
+    await replaceFile(join(folder, "link"), content);
+    assert.equal(fs.readFileSync(join(folder, "real"), "utf8"), content);
+  }
+  assert.ok(fs.lstatSync(join(folder, "link")).isSymbolicLink());
+});
+
+test("a loop of links is an error", async () => {
+  const path = join(temporaryFolder(), "loop");
+  fs.symlinkSync("loop", path);
+  await assert.rejects(replaceFile(path, "new"), { code: "IO", message: /ELOOP/ });
+});
+
+test("a read-only file is refused by its own name", async () => {
+  const folder = temporaryFolder();
+  const path = join(folder, "protected");
+  fs.chmodSync(folder, 0o777);
+  fs.writeFileSync(path, "old", { mode: 0o444 });
+  const { stdout } = await runScript(`
+    import { replaceFile } from "./dist/src/io/replacement.js";
+    // Permissions do not bind the superuser.
+    if (process.getuid() === 0) process.setuid(${NOBODY});
+    await replaceFile(${JSON.stringify(path)}, "new").catch((error) => console.log(error.message));`);
+  assert.equal(stdout, `cannot write ${path}: permission denied (EACCES)\n`);
+  assert.equal(fs.readFileSync(path, "utf8"), "old");
+});

@@ -1,0 +1,108 @@
+// Faults of the system under every operation. MILLRACE_TEST_FAULT_DEPTH=1000 tries each at every call.
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { seededRandom } from "../support/fuzz.js";
+import { needsStandIns } from "../support/stand-ins.js";
+import { devicesUnderTest, FEW_ROWS, operationsOn, ROWS } from "./operations.js";
+import { EFFECTS, FOR_EVER, withSeam } from "./seam.js";
+import { assertNamesCause, labelled, positionsAmong, sizesAmong, Trial } from "./trial.js";
+
+const seam = withSeam();
+
+/**
+ * `cause` is what a failure must name; without one the operation must succeed. `mustFail` is for
+ * faults that no later check could see. After one that comes `late`, the target may be the new one.
+ */
+const FAULTS = [
+  { kind: "read", effect: "short", times: FOR_EVER, fromStart: true },
+  { kind: "write", effect: "short", times: FOR_EVER, fromStart: true },
+  { kind: "read", effect: "short" },
+  { kind: "read", effect: "EINTR", times: 3 },
+  { kind: "write", effect: "EINTR", times: 3 },
+  { kind: "reserve", effect: "EOPNOTSUPP" },
+  { kind: "read", effect: "EIO", times: FOR_EVER, cause: /EIO/, blocksCleanup: true },
+  { kind: "read", effect: "truncate", cause: /SHORT_READ|BAD_FORMAT/, readersOnly: true },
+  { kind: "write", effect: "EIO", cause: /^IO .*EIO/ },
+  { kind: "write", effect: "ENOSPC", times: FOR_EVER, cause: /^IO .*ENOSPC/, mustFail: true },
+  { kind: "reserve", effect: "ENOSPC", cause: /^IO .*ENOSPC/, mustFail: true },
+  { kind: "resize", effect: "ENOSPC", cause: /^IO .*ENOSPC/, mustFail: true },
+  { kind: "sync", effect: "EIO", cause: /^IO .*EIO/, mustFail: true, late: true },
+  { kind: "rename", effect: "EIO", cause: /^IO .*EIO/, mustFail: true },
+  { kind: "open", effect: "EMFILE", cause: /^IO .*EMFILE/, blocksCleanup: true },
+  { kind: "open", effect: "EMFILE", times: FOR_EVER, cause: /^IO .*EMFILE/, blocksCleanup: true },
+  { kind: "stat", effect: "EIO", cause: /^IO .*EIO/ },
+  { kind: "close", effect: "EIO", cause: /^IO .*EIO/, blocksCleanup: true },
+];
+
+const REFUSED = { effect: "EINVAL", cause: /^UNSUPPORTED .*O_DIRECT/, mustFail: true };
+/** For `direct: true`, which must never fall back. */
+const DIRECT_FAULTS = [
+  { kind: "direct open", ...REFUSED },
+  { kind: "direct read", ...REFUSED },
+  { kind: "direct write", ...REFUSED },
+  { kind: "direct read", effect: "EINTR" },
+  { kind: "direct read", effect: "EIO", cause: /^IO .*EIO/, mustFail: true },
+  { kind: "direct write", effect: "ENOSPC", cause: /^IO .*ENOSPC/, mustFail: true },
+];
+
+async function countCalls(trial, faults, options) {
+  let counts = [];
+  const arm = () => seam.watch(trial.folder);
+  const disarm = () => {
+    counts = faults.map(({ kind }) => seam.count(kind));
+  };
+  await trial.run({ arm, disarm }, options);
+  return counts;
+}
+
+async function inject(trial, fault, position, options) {
+  const { kind, effect, times = 1, cause, late, blocksCleanup } = fault;
+  let wasHit = false;
+  const arm = () => {
+    seam.watch(trial.folder);
+    seam.arm(kind, position, times, EFFECTS[effect]);
+  };
+  const disarm = () => {
+    wasHit = seam.count("hit") > 0;
+    seam.watch("");
+  };
+  const judge = (error) => {
+    assertNamesCause(error, cause);
+    return late;
+  };
+  const succeeded = await trial.run({ arm, disarm, judge: cause && judge, blocksCleanup }, options);
+  assert.ok(!(succeeded && wasHit && fault.mustFail), "the fault went unreported");
+  if (effect === "truncate") trial.restore();
+  if (!succeeded || blocksCleanup) await trial.run();
+}
+
+async function tryFaults(trial, faults, random, options) {
+  const counts = await countCalls(trial, faults, options);
+  assert.ok(counts.some(Boolean), "the seam sees no call");
+  for (const [index, fault] of faults.entries()) {
+    const count = fault.fromStart ? Math.min(1, counts[index]) : counts[index];
+    for (const position of positionsAmong(count, random)) {
+      const label = `${fault.effect} at ${fault.kind} ${position + 1} of ${counts[index]}`;
+      await labelled(label, () => inject(trial, fault, position, options));
+    }
+  }
+}
+
+for (const [seed, device] of (await devicesUnderTest()).entries()) {
+  describe(`faults of the system, on ${device}`, { skip: needsStandIns }, () => {
+    for (const [index, [name, operation]] of operationsOn(device).entries()) {
+      test(name, async () => {
+        const random = seededRandom(100 * seed + index);
+        const faults = FAULTS.filter(({ readersOnly }) => !readersOnly || operation.source);
+        for (const rows of sizesAmong([FEW_ROWS, ROWS], seed + index)) {
+          const trial = await Trial.begin(operation, device, rows);
+          await tryFaults(trial, faults, random, {});
+          if (operation.source || operation.inPlace) {
+            await tryFaults(trial, DIRECT_FAULTS, random, { direct: true });
+          }
+          trial.dispose();
+        }
+      });
+    }
+  });
+}

@@ -1,0 +1,60 @@
+// What our threads must not do to the program around them.
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { MIB } from "../../src/base/sizes.js";
+import { seededBytes, sha256 } from "../support/bytes.js";
+import "../support/devices.js";
+import { projectRoot, temporaryFolder } from "../support/files.js";
+import { runNode, runScript } from "../support/processes.js";
+
+const folder = temporaryFolder();
+const bytes = seededBytes(8 * MIB);
+const path = join(folder, "data");
+writeFileSync(path, bytes);
+
+const COUNT_WORKERS = `
+  let workers = 0;
+  process.on("worker", () => workers++);
+  process.on("exit", () => console.log(workers));`;
+const LARGE_READ = `
+  import { createHash } from "node:crypto";
+  import { getDevice, openFile } from "millrace";
+  const buffer = (await getDevice()).alloc(${bytes.length});
+  await (await openFile(${JSON.stringify(path)})).read(buffer);
+  console.log(createHash("sha256").update(await buffer.download()).digest("hex"));`;
+
+test("workers keep the process alive while they work, and no longer", async () => {
+  const { status, stdout } = await runScript(LARGE_READ);
+  assert.equal(status, 0);
+  assert.equal(stdout.trim(), sha256(bytes));
+});
+
+test("small reads on the host start no worker, and a large one does", async () => {
+  const small = `
+    import { arange, openFile } from "millrace";
+    import * as hdf5 from "millrace/hdf5";
+    import * as npy from "millrace/npy";
+    const [array, path] = [await arange(1000), ${JSON.stringify(join(folder, "small"))}];
+    await hdf5.toFile(array, path, "data", { compression: "gzip", overwrite: true });
+    await hdf5.fromFile(path, "data");
+    await npy.toFile(array, path);
+    await npy.fromFile(path);
+    await (await openFile(path)).read(new Uint8Array(4096));`;
+  const options = { env: { MILLRACE_DEVICE: "host" } };
+  assert.equal((await runScript(COUNT_WORKERS + small, options)).stdout, "0\n");
+  assert.match((await runScript(COUNT_WORKERS + LARGE_READ, options)).stdout, /\n[1-9]\d*\n$/);
+});
+
+test("workers inherit neither the flags nor NODE_OPTIONS", async () => {
+  const preload = join(folder, "main-only.cjs");
+  writeFileSync(
+    preload,
+    'if (!require("worker_threads").isMainThread) throw new Error("inherited");',
+  );
+  const parameters = ["--require", preload, "--input-type=module", "-e", LARGE_READ];
+  const env = { NODE_OPTIONS: `--import ${preload}` };
+  const { stdout, stderr } = await runNode(parameters, { cwd: projectRoot, env });
+  assert.equal(stdout.trim(), sha256(bytes), stderr);
+});

@@ -1,0 +1,157 @@
+// The one seam for faults of the system. Preloaded, it stands between libc and both our own calls
+// and libuv's. Only calls on files under the watched folder are counted or made to fail.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdarg>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <string>
+
+// A positive effect is an errno to fail with. A stall lasts as long as its folder is watched.
+enum Effect { NONE = 0, SHORT = -1, TRUNCATE = -2, STALL = -3 };
+// Only data, never metadata, moves in calls this large.
+const size_t LARGE_BYTES = 66 << 10;
+
+struct Rule { long skip, times; int effect; };
+struct State {
+  std::mutex mutex;
+  std::string folder;
+  std::map<std::string, Rule> rules;
+  std::map<std::string, long> counts;
+};
+
+// Never destroyed: threads may still call while the process ends.
+static State& state() {
+  static State& only = *new State();
+  return only;
+}
+
+#define LOCKED std::lock_guard<std::mutex> lock(state().mutex)
+#define REAL(name) static const auto real = (decltype(&name))dlsym(RTLD_NEXT, #name)
+
+// Forgets all rules and counts, and watches `folder`.
+extern "C" void faultsWatch(const char* folder) {
+  LOCKED;
+  state().folder = folder;
+  state().rules.clear();
+  state().counts.clear();
+}
+// Lets `skip` calls of a kind through, and gives the next `times` the effect.
+extern "C" void faultsArm(const char* kind, long skip, long times, int effect) {
+  LOCKED;
+  state().rules[kind] = {skip, times, effect};
+}
+// How many calls of a kind were made, or with "hit" how many met an effect.
+extern "C" long faultsCount(const char* kind) {
+  LOCKED;
+  return state().counts[kind];
+}
+
+static int nextEffect(const std::string& kind) {
+  LOCKED;
+  state().counts[kind]++;
+  auto rule = state().rules.find(kind);
+  if (rule == state().rules.end() || rule->second.skip-- > 0 || rule->second.times-- <= 0) return NONE;
+  state().counts["hit"]++;
+  return rule->second.effect;
+}
+
+static std::string linkOf(int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); }
+
+static bool isWatched(std::string path) {
+  char target[PATH_MAX];
+  const ssize_t length = path.rfind("/proc/self/fd/", 0) == 0 ? readlink(path.c_str(), target, sizeof target) : 0;
+  if (length > 0) path.assign(target, length);
+  LOCKED;
+  return !state().folder.empty() && path.rfind(state().folder, 0) == 0;
+}
+
+// A call with O_DIRECT is of its own kind too, such as "direct read".
+static int effectOn(const std::string& path, const std::string& kind, int flags = 0) {
+  if (!isWatched(path)) return NONE;
+  int effect = nextEffect(kind);
+  if (effect == NONE && (flags & O_DIRECT)) effect = nextEffect("direct " + kind);
+  while (effect == STALL && isWatched(path)) usleep(1000);
+  if (effect > 0) errno = effect;
+  return effect;
+}
+
+// Says whether the transfer goes ahead, and may shorten it or its file.
+static bool transfers(const char* kind, int descriptor, size_t& length, off_t position) {
+  const int effect = effectOn(linkOf(descriptor), kind, fcntl(descriptor, F_GETFL));
+  if (length >= LARGE_BYTES && effectOn(linkOf(descriptor), "large transfer") > 0) return false;
+  if (effect == SHORT) length = (length + 1) / 2;
+  if (effect == TRUNCATE) return truncate(linkOf(descriptor).c_str(), position + length / 2) == 0;
+  return effect <= 0;
+}
+
+#define TRANSFER(name, kind, Pointer)                                                       \
+  extern "C" ssize_t name(int descriptor, Pointer bytes, size_t length, off_t position) {   \
+    REAL(name);                                                                             \
+    return transfers(kind, descriptor, length, position) ? real(descriptor, bytes, length, position) : -1; \
+  }
+TRANSFER(pread, "read", void*)
+TRANSFER(pread64, "read", void*)
+TRANSFER(pwrite, "write", const void*)
+TRANSFER(pwrite64, "write", const void*)
+
+extern "C" ssize_t preadv2(int descriptor, const iovec* vectors, int, off_t position, int flags) {
+  REAL(preadv2);
+  iovec first = vectors[0];
+  return transfers("read", descriptor, first.iov_len, position) ? real(descriptor, &first, 1, position, flags) : -1;
+}
+
+#define OPEN(name)                                                       \
+  extern "C" int name(const char* path, int flags, ...) {                \
+    REAL(name);                                                          \
+    va_list rest;                                                        \
+    va_start(rest, flags);                                               \
+    const mode_t mode = va_arg(rest, mode_t);                            \
+    va_end(rest);                                                        \
+    return effectOn(path, "open", flags) > 0 ? -1 : real(path, flags, mode); \
+  }
+OPEN(open)
+OPEN(open64)
+
+#define SIMPLE(name, kind, path, parameters, arguments)       \
+  extern "C" int name parameters {                            \
+    REAL(name);                                               \
+    return effectOn(path, kind) > 0 ? -1 : real arguments;    \
+  }
+SIMPLE(fsync, "sync", linkOf(file), (int file), (file))
+SIMPLE(ftruncate, "resize", linkOf(file), (int file, off_t size), (file, size))
+SIMPLE(ftruncate64, "resize", linkOf(file), (int file, off_t size), (file, size))
+SIMPLE(fallocate, "reserve", linkOf(file), (int file, int mode, off_t at, off_t size), (file, mode, at, size))
+SIMPLE(rename, "rename", to, (const char* from, const char* to), (from, to))
+SIMPLE(link, "link", to, (const char* from, const char* to), (from, to))
+
+// libuv closes and examines files by number. A close that fails has still closed.
+extern "C" long syscall(long number, ...) {
+  REAL(syscall);
+  va_list rest;
+  va_start(rest, number);
+  long words[6];
+  for (long& word : words) word = va_arg(rest, long);
+  va_end(rest);
+  if (number == SYS_statx && words[1]) {
+    const char* path = (const char*)words[1];
+    if (effectOn(*path ? path : linkOf(words[0]), "stat") > 0) return -1;
+  }
+  const int effect = number == SYS_close ? effectOn(linkOf(words[0]), "close") : NONE;
+  const long result = real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+  return effect > 0 ? (errno = effect, -1) : result;
+}
+
+extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*run)(void*), void* argument) {
+  REAL(pthread_create);
+  const int effect = nextEffect("thread");
+  return effect > 0 ? effect : real(thread, attributes, run, argument);
+}
