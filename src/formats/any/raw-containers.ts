@@ -15,8 +15,8 @@ import type { Container, DatasetItem, GroupItem } from "./items.js";
 
 /** What an npy file's array is called where it needs a name. */
 const NPY_NAME = "data";
-/** Shorter runs of a file are read mostly for the gaps between them. */
-const EFFICIENT_RUN_BYTES = 16 * KIB;
+/** Columns up to this long are read whole, so that the engine transposes many in one piece. */
+const EFFICIENT_RUN_BYTES = 256 * KIB;
 
 type Facts = Pick<DatasetItem, "path" | "dtype" | "type" | "byteLength" | "layout" | "grain">;
 
