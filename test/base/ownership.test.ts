@@ -57,7 +57,7 @@ test("a signal has one listener while it is in use, and none afterwards", () => 
 
 test("the recycler reuses by size, and never what another process may have mapped", () => {
   const released = [];
-  const recycler = new Recycler((allocations) => released.push(...allocations));
+  const recycler = new Recycler(64, (allocations) => released.push(...allocations));
   const [plain, spare, exported] = [{}, {}, { exported: true }].map((facts, address) => ({
     ...facts,
     address,

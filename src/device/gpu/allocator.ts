@@ -1,7 +1,8 @@
 /** GPU memory. Freeing waits for the whole GPU, so it happens on the service thread. */
 import { MillraceError } from "../../base/errors.js";
 import { waitForZero } from "../../base/exit-gate.js";
-import { formatBytes, GIB } from "../../base/sizes.js";
+import { formatBytes, GIB, MIB } from "../../base/sizes.js";
+import { GPU_STATUS } from "../../native/gpu-api.js";
 import type { Allocation, MemoryInfo } from "../backend.js";
 import { Recycler } from "../recycler.js";
 import type { GpuContext } from "./context.js";
@@ -9,12 +10,15 @@ import { callService } from "./service.js";
 
 const RECYCLED_BYTES = 8 * GIB;
 const FREE_PATIENCE_MILLISECONDS = 10_000;
+/** Workers and kernels allocate for themselves, and cannot get at what waits here to be freed. */
+const HEADROOM_BYTES = 256 * MIB;
 
 export class GpuAllocator {
   readonly #gpu: GpuContext;
   readonly #recycler = new Recycler(RECYCLED_BYTES, (allocations) => this.#freeLater(allocations));
   readonly #pendingFrees = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   #lastFree: Promise<unknown> = Promise.resolve();
+  #isNearlyFull = false;
 
   constructor(gpu: GpuContext) {
     this.#gpu = gpu;
@@ -22,8 +26,10 @@ export class GpuAllocator {
 
   allocate(byteLength: number): Allocation {
     if (byteLength === 0) return { address: 0, byteLength };
-    const allocation =
-      this.#recycler.take(byteLength) ?? this.#tryFresh(byteLength) ?? this.#reclaim(byteLength);
+    const recycled = this.#recycler.take(byteLength);
+    if (recycled) return recycled;
+    const allocation = this.#tryFresh(byteLength) ?? this.#reclaim(byteLength);
+    if (byteLength >= MIB) this.#keepHeadroom();
     if (allocation) return allocation;
     const { free, total } = this.#readInfo();
     throw new MillraceError(
@@ -34,7 +40,9 @@ export class GpuAllocator {
   }
 
   free(allocation: Allocation): void {
-    if (allocation.byteLength > 0) this.#recycler.give(allocation);
+    if (allocation.byteLength === 0) return;
+    this.#recycler.give(allocation);
+    if (this.#isNearlyFull) this.#keepHeadroom();
   }
 
   async memoryInfo(): Promise<MemoryInfo> {
@@ -58,11 +66,22 @@ export class GpuAllocator {
     }
   }
 
-  /** Memory that the caller has disposed must count as free, even at the price of blocking. */
+  #keepHeadroom(): void {
+    const free = [0];
+    const isKnown = this.#gpu.attempt("memoryInfo", free, [0]) === GPU_STATUS.success;
+    this.#isNearlyFull = isKnown && free[0] < HEADROOM_BYTES;
+    if (this.#isNearlyFull) this.#freeNow();
+  }
+
   #reclaim(byteLength: number): Allocation | undefined {
+    this.#freeNow();
+    return this.#tryFresh(byteLength);
+  }
+
+  /** Memory that the caller has disposed must count as free, even at the price of blocking. */
+  #freeNow(): void {
     for (const { address } of this.#recycler.takeAll()) this.#gpu.release("free", address);
     waitForZero(this.#pendingFrees, 0, performance.now() + FREE_PATIENCE_MILLISECONDS);
-    return this.#tryFresh(byteLength);
   }
 
   #freeLater(allocations: Allocation[]): void {
