@@ -27,6 +27,7 @@ const STAMP_PATTERN = /^millrace parts ([0-9a-f]{12})$/;
 const MARKER_PATTERN = /^([0-9a-f]{12})\.pending$/;
 /** Leaves room for the suffixes within the 255 bytes of a file name. */
 const LONGEST_STEM = 200;
+const PASSING_FAULTS = ["EMFILE", "ENFILE", "EIO", "EINTR"];
 const POLL_MILLISECONDS = 2;
 /** A writer that has been stopped must not hold up the others for ever. */
 const PATIENCE_MILLISECONDS = 10_000;
@@ -73,7 +74,7 @@ export class Generations {
   async replace(change: () => Promise<void>): Promise<void> {
     const claim = await this.#claimCurrent().catch((error) => {
       // Without a claim the old parts stay for good, which a passing fault must not bring about.
-      if (systemCodeOf(error.cause) !== "EACCES") throw error;
+      if (PASSING_FAULTS.includes(systemCodeOf(error.cause) ?? "")) throw error;
       return undefined;
     });
     try {
