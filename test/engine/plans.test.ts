@@ -8,7 +8,7 @@ import { contiguousBox } from "../../src/device/box.js";
 import { readPlan, writePlan } from "../../src/engine/run.js";
 import { Storage } from "../../src/io/storage.js";
 import { anyBox, modelCopy } from "../support/boxes.js";
-import { assertSameBytes, seededBytes } from "../support/bytes.js";
+import { assertSameBytes, seededBytes, swapped } from "../support/bytes.js";
 import {
   assertFails,
   assertHolds,
@@ -18,22 +18,13 @@ import {
   guardedMemory,
   newPath,
   onEveryDevice,
+  openStorage,
   sampleFile,
 } from "../support/conformance.js";
 
 const DEFLATE = { filters: [{ id: 1, parameters: [1] }] };
 const PLAIN = { filters: [] };
 const { path, content } = sampleFile(7 * MIB);
-
-function swapped(bytes, width) {
-  const copy = Buffer.from(bytes);
-  if (width > 1) copy[`swap${8 * width}`]();
-  return copy;
-}
-
-function openStorage(name, flags, direct) {
-  return Storage.open(name, flags, { direct }).catch(() => Storage.open(name, flags));
-}
 
 /** Every second column of rows of `columns` elements of 4 bytes, bottom up, packed. */
 function everySecondColumn(rows, columns) {

@@ -13,6 +13,7 @@ const SUITES = {
   "io/batch": "batchBytes",
   "device/stream": "streamBytes",
   "engine/plans": "blockingBytes",
+  "engine/random-plans": "blockingBytes",
 };
 
 for (const [route, habits] of Object.entries({ cufile: "", hipfile: "short-counts" })) {

@@ -1,12 +1,10 @@
-// Random strided copies, and a byte-by-byte model of them.
+// Random strided copies, and a run-by-run model of them.
 import fc from "fast-check";
 
 /** Makes the copy of a box between two Uint8Arrays. */
 export function modelCopy(source, target, { sourceOffset, targetOffset, runLength, axes }) {
   if (axes.length === 0) {
-    for (let byte = 0; byte < runLength; byte++) {
-      target[targetOffset + byte] = source[sourceOffset + byte];
-    }
+    target.set(source.subarray(sourceOffset, sourceOffset + runLength), targetOffset);
     return;
   }
   const [{ count, sourceStride, targetStride }, ...inner] = axes;

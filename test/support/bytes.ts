@@ -24,3 +24,10 @@ export function assertSameBytes(actual, expected, label = "bytes") {
   const index = left.findIndex((byte, position) => byte !== right[position]);
   assert.fail(`${label}: byte ${index} is ${left[index]}, expected ${right[index]}`);
 }
+
+/** A copy with each group of `width` bytes reversed. */
+export function swapped(bytes, width) {
+  const copy = Buffer.from(bytes);
+  if (width > 1) copy[`swap${8 * width}`]();
+  return copy;
+}

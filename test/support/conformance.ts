@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { describe } from "node:test";
 import fc from "fast-check";
 import { MillraceError } from "../../src/index.js";
+import { Storage } from "../../src/io/storage.js";
 import { assertSameBytes, seededBytes } from "./bytes.js";
 import { isStandIn, testDevices } from "./devices.js";
 import { temporaryFolder } from "./files.js";
@@ -49,6 +50,11 @@ export function fileWith(bytes) {
   const path = newPath();
   writeFileSync(path, bytes);
   return path;
+}
+
+/** With `direct` as asked, unless the file system refuses that. */
+export function openStorage(name, flags, direct) {
+  return Storage.open(name, flags, { direct }).catch(() => Storage.open(name, flags));
 }
 
 export function sampleFile(length, seed = 1) {
