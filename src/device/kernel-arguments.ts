@@ -2,20 +2,8 @@
 import { describeValue, invalidArgument } from "../base/arguments.js";
 import { DeviceBuffer } from "./buffer.js";
 import type { Device } from "./device.js";
+import { SCALAR_CLASSES } from "./host/typed-arrays.js";
 import type { Hold } from "./operation.js";
-
-const SCALAR_CLASSES = {
-  int8: Int8Array,
-  int16: Int16Array,
-  int32: Int32Array,
-  int64: BigInt64Array,
-  uint8: Uint8Array,
-  uint16: Uint16Array,
-  uint32: Uint32Array,
-  uint64: BigUint64Array,
-  float32: Float32Array,
-  float64: Float64Array,
-} as const;
 
 type ScalarType = keyof typeof SCALAR_CLASSES;
 

@@ -1,18 +1,10 @@
 /** Sequences and comparisons of elements in host memory: the twin of kernels/arrays.cu. */
 import type { ElementFormat, NumberType, Sequence } from "../backend.js";
+import { SCALAR_CLASSES } from "./typed-arrays.js";
 
 const ARRAY_CLASSES = {
   bool: Uint8Array,
-  int8: Int8Array,
-  int16: Int16Array,
-  int32: Int32Array,
-  int64: BigInt64Array,
-  uint8: Uint8Array,
-  uint16: Uint16Array,
-  uint32: Uint32Array,
-  uint64: BigUint64Array,
-  float32: Float32Array,
-  float64: Float64Array,
+  ...SCALAR_CLASSES,
   table8: Uint8Array,
   table16: Uint16Array,
 } as const satisfies Record<NumberType, unknown>;

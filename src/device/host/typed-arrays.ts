@@ -1,8 +1,21 @@
-/** Memory for the typed arrays that we hand to the caller. */
+/** Typed arrays: the class for each type of number, and memory for those that we hand to the caller. */
 import { MillraceError } from "../../base/errors.js";
 import { formatBytes } from "../../base/sizes.js";
 import { addressOf } from "../../native/pointers.js";
 import { HUGE_PAGE_SIZE, preferHugePages } from "../../native/system.js";
+
+export const SCALAR_CLASSES = {
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  int64: BigInt64Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+  uint64: BigUint64Array,
+  float32: Float32Array,
+  float64: Float64Array,
+} as const;
 
 export function newBytes(byteLength: number): ArrayBuffer {
   let buffer: ArrayBuffer;
