@@ -51,6 +51,14 @@ export async function getDevice(device?: DeviceLike): Promise<Device> {
   return namedGpu(name, match[1] as GpuKind, match[2] === undefined ? undefined : Number(match[2]));
 }
 
+/** For work that any GPU of a kind can do. Opening one more costs time and memory on it. */
+export async function anyGpu(kind: GpuKind): Promise<Device> {
+  // After this, a `getDevice` that was called earlier has chosen its GPU.
+  await discover(kind);
+  const isOfKind = (name: string): boolean => name.startsWith(`${kind}:`);
+  return getDevice([...openedGpus.keys(), defaultName()].find(isOfKind) ?? kind);
+}
+
 function defaultName(): string {
   return process.env.MILLRACE_DEVICE || "auto";
 }

@@ -5,7 +5,7 @@ import { MillraceError, messageOf, withContext } from "../base/errors.js";
 import type { GpuContext } from "../device/gpu/context.js";
 import { discover } from "../device/gpu/discovery.js";
 import { GPU_KINDS, type GpuKind, VENDORS } from "../device/gpu/vendors.js";
-import { getDevice } from "../device/registry.js";
+import { anyGpu } from "../device/registry.js";
 import { openStorageDriver, type StorageDriver } from "../device/storage/driver.js";
 import { STORAGE_VENDORS } from "../device/storage/vendors.js";
 
@@ -55,7 +55,7 @@ function staged(reason: string): RoutedFile {
 }
 
 async function driverOf(kind: GpuKind): Promise<StorageDriver> {
-  return openStorageDriver((await getDevice(kind)).gpu as GpuContext);
+  return openStorageDriver((await anyGpu(kind)).gpu as GpuContext);
 }
 
 async function register(

@@ -8,6 +8,7 @@ import { fileURLToPath } from "node:url";
 import { KIB, MIB } from "../../src/base/sizes.js";
 import { assertSameBytes, seededBytes } from "../support/bytes.js";
 import { temporaryFolder } from "../support/files.js";
+import { runScript } from "../support/processes.js";
 import { needsStandIns } from "../support/stand-ins.js";
 import { runWithStorage, storageEnvironment } from "../support/storage-stand-ins.js";
 
@@ -136,6 +137,18 @@ for (const route of ["cufile", "hipfile"]) {
 }
 
 describe("cuFile", suite, () => {
+  it("opens no GPU besides the one that the program uses", async () => {
+    const script = `
+      import { getDevice, openFile } from "millrace";
+      import { standInControls } from "./dist/test/support/stand-ins.js";
+      const [gpu, file] = await Promise.all([getDevice("cuda:1"), openFile(process.execPath)]);
+      await file.read(gpu.alloc(4096));
+      console.log(file.route.name, standInControls("cuda").count("retainContext"));`;
+    const env = { ...storageEnvironment("cufile"), MILLRACE_ROUTE: "cufile" };
+    const { stdout, stderr } = await runScript(script, { env });
+    assert.equal(stdout, "cufile 1\n", stderr);
+  });
+
   for (const [hazard, system, reason] of [
     ["without /proc/modules", { "proc/modules": null }, /\/proc\/modules is missing/],
     ["without its device nodes", { "dev/nvidia-fs0": null }, /nvidia-fs0 is missing/],
