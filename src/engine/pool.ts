@@ -24,6 +24,7 @@ export interface PoolRequest {
 const WORKERS_PER_SPARE_CORE = 8;
 
 const members = new Set<Member>();
+/** What dead workers have left to their successors. */
 const spareSettings: WorkerSettings[] = [];
 let nextJobId = 0;
 let size: number | undefined;
@@ -114,7 +115,11 @@ class Member {
   readonly #jobs = new Map<number, Job>();
 
   constructor() {
-    const settings = spareSettings.pop() ?? { blocks: [allocateBlock(), allocateBlock()] };
+    // They stay spare until the thread has started, which can fail.
+    if (spareSettings.length === 0) {
+      spareSettings.push({ blocks: [allocateBlock(), allocateBlock()], busyGpus: [] });
+    }
+    const [settings] = spareSettings;
     this.#thread = new Thread<Invitation, Report>({
       module: new URL("./worker.js", import.meta.url),
       settings,
@@ -125,10 +130,13 @@ class Member {
       },
       onDeath: (error) => {
         members.delete(this);
-        spareSettings.push(settings);
-        for (const job of this.#jobs.values()) job.loseWorker(error);
+        const jobs = [...this.#jobs.values()];
+        const busyGpus = jobs.flatMap((job) => job.request.segment.gpu ?? []);
+        spareSettings.push({ blocks: settings.blocks, busyGpus });
+        for (const job of jobs) job.loseWorker(error);
       },
     });
+    spareSettings.shift();
   }
 
   get load(): number {

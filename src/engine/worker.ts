@@ -3,7 +3,7 @@ import { type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import type { ExitGate } from "../base/exit-gate.js";
 import { KIB } from "../base/sizes.js";
 import type { ThreadContext } from "../base/thread-entry.js";
-import type { GpuContext } from "../device/gpu/context.js";
+import { GpuContext, type GpuIdentity } from "../device/gpu/context.js";
 import { GPU_STATUS } from "../native/gpu-api.js";
 import { Claims } from "./claims.js";
 import { Executor, type StartedTask } from "./execution/executor.js";
@@ -15,6 +15,8 @@ import type { Segment, TaskResult } from "./segment.js";
 export interface WorkerSettings {
   /** The addresses of two staging blocks. The pool owns them, so they outlive a dead worker. */
   readonly blocks: readonly number[];
+  /** GPUs that may still be copying into the blocks, for the worker that died with them. */
+  readonly busyGpus: readonly GpuIdentity[];
 }
 
 export interface Invitation {
@@ -76,6 +78,7 @@ class PoolWorker {
   constructor({ port, gate, settings }: ThreadContext<WorkerSettings>) {
     this.#port = port;
     this.#gate = gate;
+    for (const gpu of settings.busyGpus) GpuContext.of(gpu).attempt("synchronize");
     this.#slots = settings.blocks.map((address) => new Slot(address, WORKER_BLOCK_BYTES));
   }
 
@@ -91,6 +94,15 @@ class PoolWorker {
     const claims = new Claims(invitation.segment.laneEnds, invitation.counters, invitation.seat);
     const reportedAt = performance.now();
     this.#jobs.push({ ...invitation, claims, results: [], reportedAt, unfinished: 0 });
+  }
+
+  /** A busy worker never returns to its event loop, so it fetches new invitations itself. */
+  #enlistWaiting(): void {
+    for (;;) {
+      const mail = receiveMessageOnPort(this.#port);
+      if (!mail) return;
+      this.#enlist(mail.message);
+    }
   }
 
   /** Starts a task in one slot while the GPU copies for the task in the other. */
@@ -119,13 +131,7 @@ class PoolWorker {
   }
 
   async #startNext(): Promise<Running | undefined> {
-    for (
-      let mail = receiveMessageOnPort(this.#port);
-      mail;
-      mail = receiveMessageOnPort(this.#port)
-    ) {
-      this.#enlist(mail.message);
-    }
+    this.#enlistWaiting();
     while (!this.#gate.closed) {
       const [job] = this.#jobs.splice(this.#chooseJob(), 1);
       if (!job) return undefined;
