@@ -6,7 +6,7 @@ export const PIECE_BYTES: number = MIB;
 export const LARGE_PIECE_BYTES: number = 4 * MIB;
 
 /** Direct I/O rounds the start of a range, its end and its address, each by up to a page. */
-export const DIRECT_PADDING_BYTES: number = 3 * PAGE_SIZE;
+const DIRECT_PADDING_BYTES: number = 3 * PAGE_SIZE;
 
 /** Room for the gaps and the alignment of a few whole pieces. */
 const SLACK_BYTES = 64 * KIB;
@@ -22,6 +22,9 @@ export const ARGUMENT_BYTES: number = 256 * KIB;
 
 /** Reading through a gap of this size costs less than one more system call. */
 export const MAX_GAP_BYTES: number = PAGE_SIZE;
+
+/** The most room that one range takes in a block beyond its length. */
+export const RANGE_PADDING_BYTES: number = MAX_GAP_BYTES + DIRECT_PADDING_BYTES;
 
 /** Copies shorter than this, when there are many, are left to one kernel instead of the driver. */
 export const SHORT_COPY_BYTES: number = 64 * KIB;

@@ -4,7 +4,8 @@ import { MIB } from "../base/sizes.js";
 import type { ByteSwap, Coding } from "../codecs/coding.js";
 import { type Box, boxByteLength, contiguousBox, extentOn, simplifyBox } from "../device/box.js";
 import { splitByExtent, splitBySize } from "../device/split-box.js";
-import { DIRECT_PADDING_BYTES, LARGE_PIECE_BYTES, MAX_GAP_BYTES, PIECE_BYTES } from "./limits.js";
+import { checkPlacement } from "./bounds.js";
+import { LARGE_PIECE_BYTES, MAX_GAP_BYTES, PIECE_BYTES, RANGE_PADDING_BYTES } from "./limits.js";
 import type {
   BytesStep,
   ChunkStep,
@@ -36,8 +37,6 @@ export interface PlannedPiece {
 /** A fill is cut into parts of this size, so that workers share it and it can be aborted. */
 const FILL_PIECE_BYTES = 16 * MIB;
 const RANGE_GROUP_BYTES = MIB;
-/** A range may take this much more of a block than its length. */
-const RANGE_ROOM_BYTES = MAX_GAP_BYTES + DIRECT_PADDING_BYTES;
 /** From this size on, a region has enough pieces for every worker even if each fills a block. */
 const LARGE_REGION_BYTES = 256 * MIB;
 const swapCodings = new Map<number, Coding>();
@@ -113,6 +112,9 @@ function partPiece(step: RegionStep, part: Box, direction: Direction): PlannedPi
 }
 
 function* cutRegion(step: RegionStep, box: Box, direction: Direction): Generator<PlannedPiece> {
+  // The parts are checked too, but nonsense can come out of the cutting as no parts at all.
+  const whole = partPiece(step, box, direction);
+  checkPlacement(whole, whole.placements[0], direction);
   const isRead = direction === "read";
   const side = isRead ? "source" : "target";
   // A write must not touch the bytes between its runs.
@@ -134,7 +136,7 @@ function shiftBox(box: Box, sourceShift: number, targetShift: number): Box {
 /** Short ranges stay lists, which the workers expand: a million of them cost the planner little. */
 function* rangePieces(step: RangesStep): Generator<PlannedPiece> {
   const { file, positions, length, memory, swap } = step;
-  const groupSize = Math.floor(RANGE_GROUP_BYTES / (length + RANGE_ROOM_BYTES));
+  const groupSize = Math.floor(RANGE_GROUP_BYTES / (length + RANGE_PADDING_BYTES));
   for (let first = 0; first < positions.length && length > 0; first += Math.max(1, groupSize)) {
     const offset = step.memoryOffset + first * length;
     if (groupSize === 0) {
@@ -167,26 +169,24 @@ function chunkPieces(step: ChunkStep): Iterable<PlannedPiece> {
     if (storedLength > PIECE_BYTES) return largePlainChunkPieces(step, conversion);
     return [plainPiece(file, position, storedLength, swapCoding(conversion), 0, placements)];
   }
-  const kind = PieceKind.coded;
-  const listed = undefined;
-  return [
-    {
-      kind,
-      file,
-      listed,
-      position,
-      storedLength,
-      decodedLength,
-      coding,
-      filterMask,
-      tag: 0,
-      placements,
-    },
-  ];
+  const piece: PlannedPiece = {
+    kind: PieceKind.coded,
+    file,
+    listed: undefined,
+    position,
+    storedLength,
+    decodedLength,
+    coding,
+    filterMask,
+    tag: 0,
+    placements,
+  };
+  return [piece];
 }
 
 function* largePlainChunkPieces(step: ChunkStep, swap?: ByteSwap): Generator<PlannedPiece> {
-  for (const placement of step.placements) {
+  for (const placement of simplified(step.placements)) {
+    checkPlacement(step, placement, "read");
     const box = shiftBox(placement.box, step.position, 0);
     yield* regionPieces({ ...placement, kind: "region", file: step.file, box, swap }, "read");
   }

@@ -12,6 +12,8 @@ export interface FileUse {
   /** The bytes that it moves between `start` and `end`, and in how many pieces. */
   readonly byteLength: number;
   readonly pieceCount: number;
+  /** The memory is the host's, so system calls may reach it with no staging block between. */
+  readonly isOnHost: boolean;
 }
 
 /** How any thread reaches the file. */
@@ -20,6 +22,8 @@ export interface FileAccess {
   readonly descriptor: number;
   /** Open with `O_DIRECT`. Present if aligned ranges should use it. */
   readonly directDescriptor?: number;
+  /** Direct calls stop here: one that meets the end of the file clears the memory beyond it. */
+  readonly directEnd?: number;
   /** The caller asked for direct I/O by name, so a refusal is an error. */
   readonly insistOnDirect: boolean;
   /** From cuFile or hipFile. */

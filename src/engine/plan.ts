@@ -89,3 +89,8 @@ export type WriteStep = RegionStep | EncodeStep;
  * asynchronous plan gives its steps in groups, to spare a promise for each.
  */
 export type Plan<Step> = Iterable<Step> | AsyncIterable<Iterable<Step>>;
+
+/** Names a chunk in a message. */
+export function describeChunk(chunk: { position: number; file: { path: string } }): string {
+  return `the chunk at position ${chunk.position} of ${chunk.file.path}`;
+}

@@ -2,14 +2,14 @@
  * Collects pieces into the tables of a segment. This is the last stop before numbers become
  * addresses, so every box is checked here against its piece and its memory.
  */
-import { MillraceError } from "../base/errors.js";
 import type { Release } from "../base/lifetime.js";
 import type { Coding } from "../codecs/coding.js";
-import { type Box, boxByteLength, type Side, strideOn } from "../device/box.js";
+import { boxByteLength } from "../device/box.js";
 import type { Device } from "../device/device.js";
 import type { Memory } from "../device/memory.js";
 import type { StorageDriver } from "../device/storage/driver.js";
 import { addressOf } from "../native/pointers.js";
+import { checkPlacement, checkRange } from "./bounds.js";
 import type { PlannedPiece } from "./pieces.js";
 import type { Placement } from "./plan.js";
 import type { Direction, FileUse, PlanFile } from "./plan-file.js";
@@ -74,13 +74,10 @@ export class SegmentBuilder {
     for (const release of this.#releases) release();
   }
 
-  #addPlacement({ memory, box }: Placement, piece: PlannedPiece): number {
+  #addPlacement(placement: Placement, piece: PlannedPiece): number {
+    checkPlacement(piece, placement, this.direction, this.device);
+    const { memory, box } = placement;
     const isRead = this.direction === "read";
-    const isInside =
-      memory.device === this.device &&
-      liesWithin(box, "source", isRead ? piece.decodedLength : memory.byteLength) &&
-      liesWithin(box, "target", isRead ? memory.byteLength : piece.decodedLength);
-    if (!isInside) throw misfit(piece, "do not fit their place in memory");
     if (!this.memories.has(memory.memory)) {
       this.#releases.push(memory.memory.lifetime.retain());
       this.memories.add(memory.memory);
@@ -107,7 +104,8 @@ export class SegmentBuilder {
     if (!tally) {
       this.#releases.push(file.retain());
       const nothing = { start: Number.POSITIVE_INFINITY, end: 0, byteLength: 0, pieceCount: 0 };
-      tally = { index: this.files.size, direction: this.direction, ...nothing };
+      const isOnHost = this.device.kind === "host";
+      tally = { index: this.files.size, direction: this.direction, isOnHost, ...nothing };
       this.files.set(file, tally);
     }
     return tally;
@@ -130,39 +128,9 @@ export class SegmentBuilder {
   }
 }
 
-function isSize(value: number): boolean {
-  return Number.isSafeInteger(value) && value >= 0;
-}
-
 function count(tally: FileTally, position: number, length: number): void {
   tally.start = Math.min(tally.start, position);
   tally.end = Math.max(tally.end, position + length);
   tally.byteLength += length;
   tally.pieceCount += 1;
-}
-
-function checkRange(piece: PlannedPiece, position: number): void {
-  const { storedLength, decodedLength } = piece;
-  const isValid = isSize(position) && isSize(storedLength) && isSize(decodedLength);
-  if (!isValid || !isSize(position + storedLength))
-    throw misfit({ ...piece, position }, "are not a valid range");
-}
-
-export function liesWithin(box: Box, side: Side, byteLength: number): boolean {
-  let start = side === "source" ? box.sourceOffset : box.targetOffset;
-  if (!isSize(start) || !isSize(box.runLength)) return false;
-  let end = start + box.runLength;
-  for (const axis of box.axes) {
-    const stride = strideOn(side, axis);
-    if (!isSize(axis.count - 1) || !Number.isSafeInteger(stride)) return false;
-    if (stride < 0) start += (axis.count - 1) * stride;
-    else end += (axis.count - 1) * stride;
-  }
-  return start >= 0 && end <= byteLength;
-}
-
-function misfit({ file, position, storedLength }: PlannedPiece, problem: string): MillraceError {
-  const source = file ? `${file.path}: the` : "the";
-  const message = `${source} ${storedLength} bytes at position ${position} ${problem}`;
-  return new MillraceError("BAD_FORMAT", message);
 }

@@ -1,9 +1,9 @@
 /** Groups the pieces of a segment into tasks: what a thread claims at once, and one block holds. */
 import { KIB } from "../base/sizes.js";
 import {
-  DIRECT_PADDING_BYTES,
   INLINE_BLOCK_BYTES,
   MAX_GAP_BYTES,
+  RANGE_PADDING_BYTES,
   WORKER_BLOCK_BYTES,
 } from "./limits.js";
 import type { FileAccess } from "./plan-file.js";
@@ -31,7 +31,7 @@ function weightOf(pieces: Table, row: number): number {
 /** The most room that a piece can take in a block. */
 function roomOf(pieces: Table, row: number, files: readonly FileAccess[]): number {
   const isDirect = files[pieces.get(row, PIECE.file)]?.directDescriptor !== undefined;
-  const padding = MAX_GAP_BYTES + (isDirect ? DIRECT_PADDING_BYTES : 0);
+  const padding = isDirect ? RANGE_PADDING_BYTES : MAX_GAP_BYTES;
   return pieces.get(row, PIECE.decodedLength) + padding * pieces.get(row, PIECE.rangeCount);
 }
 

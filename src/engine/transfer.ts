@@ -26,6 +26,8 @@ const PIECES_BETWEEN_CLOCK_READS = 64;
 
 export interface PieceOutcome {
   readonly tag: number;
+  /** In the file, for a piece of a region. */
+  readonly position: number;
   readonly byteLength: number;
   readonly moved: number;
   readonly error: MillraceError | undefined;
@@ -192,8 +194,13 @@ export class Transfer {
         : result.faults?.find((each) => each.row === row);
       const moved = fault?.moved ?? byteLength;
       this.#movedBytes += moved;
-      const error = fault && reviveError(fault.error);
-      onPiece?.({ tag: pieces.get(row, PIECE.tag), byteLength, moved, error });
+      onPiece?.({
+        tag: pieces.get(row, PIECE.tag),
+        position: pieces.get(row, PIECE.position),
+        byteLength,
+        moved,
+        error: fault && reviveError(fault.error),
+      });
     }
     for (const chunk of result.stored ?? []) onStored?.(chunk);
     if (this.stopped) return;

@@ -6,16 +6,16 @@ import { DeviceBuffer } from "../device/buffer.js";
 import { checkOperationOptions, type OperationOptions, runOperation } from "../device/operation.js";
 import type { RegionStep } from "../engine/plan.js";
 import type { Direction } from "../engine/plan-file.js";
-import { readPlan, writePlan } from "../engine/run.js";
 import type { PieceOutcome } from "../engine/transfer.js";
 import {
-  admit,
+  Admission,
   asMillraceError,
   type BatchRequest,
   type Completion,
   type Entry,
+  releaseEntry,
 } from "./batch-entry.js";
-import { isTolerated, moveRange, rangeStep } from "./ranges.js";
+import { moveRange, rangeStep, runRanges, toleratedEnd } from "./ranges.js";
 
 /** Each typed array goes through windows of its own, so only this many are under way. */
 const TYPED_ARRAYS_AT_ONCE = 8;
@@ -35,7 +35,7 @@ export class Batch<Tag = unknown> implements AsyncIterable<Completion<Tag>> {
   readonly #tags: Tag[];
   readonly #options: OperationOptions;
   /** The requests that have not completed, by index. */
-  readonly #open = new Map<number, Entry>();
+  readonly #open: (Entry | undefined)[];
   readonly #completions: Completion<Tag>[] = [];
   readonly #canceller = new AbortController();
   readonly #drained: Promise<void>;
@@ -48,9 +48,8 @@ export class Batch<Tag = unknown> implements AsyncIterable<Completion<Tag>> {
   constructor(requests: readonly BatchRequest<Tag>[], options: OperationOptions) {
     this.#tags = requests.map((request) => request?.tag as Tag);
     this.#options = options;
-    requests.forEach((request, index) => {
-      this.#admit(request, index);
-    });
+    const admission = new Admission();
+    this.#open = requests.map((request, index) => this.#admit(admission, request, index));
     this.#drained = this.#run();
   }
 
@@ -88,13 +87,14 @@ export class Batch<Tag = unknown> implements AsyncIterable<Completion<Tag>> {
     if (this.#failure) throw this.#failure.reason;
   }
 
-  #admit(request: BatchRequest<Tag>, index: number): void {
+  #admit(admission: Admission, request: BatchRequest<Tag>, index: number): Entry | undefined {
     try {
-      const entry = admit(request, index);
-      this.#open.set(index, entry);
+      const entry = admission.admit(request, index);
       this.#totalBytes += entry.unreported;
+      return entry;
     } catch (error) {
       this.#publish(index, "failed", 0, asMillraceError(error));
+      return undefined;
     }
   }
 
@@ -105,7 +105,7 @@ export class Batch<Tag = unknown> implements AsyncIterable<Completion<Tag>> {
     await runOperation({ stream }, () => () => this.#moveAll()).catch(() => undefined);
     forget?.();
     // Here are only the requests that a failure earlier on the stream has skipped.
-    for (const entry of this.#open.values()) this.#complete(entry, "canceled");
+    for (const entry of this.#open) if (entry) this.#complete(entry, "canceled");
   }
 
   #abort(reason: unknown): void {
@@ -115,13 +115,17 @@ export class Batch<Tag = unknown> implements AsyncIterable<Completion<Tag>> {
 
   /** Rejects if anything failed, for the sake of the stream. */
   async #moveAll(): Promise<void> {
-    const entries = [...this.#open.values()];
-    const typedArrays = entries.filter((entry) => !(entry.endpoint instanceof DeviceBuffer));
+    const buffers: Record<Direction, Entry[]> = { read: [], write: [] };
+    const typedArrays: Entry[] = [];
+    for (const entry of this.#open) {
+      if (entry?.endpoint instanceof DeviceBuffer) buffers[entry.direction].push(entry);
+      else if (entry) typedArrays.push(entry);
+    }
     const queue = typedArrays.values();
     const relayCount = Math.min(TYPED_ARRAYS_AT_ONCE, typedArrays.length);
     await Promise.all([
-      this.#moveBuffers("read", entries),
-      this.#moveBuffers("write", entries),
+      this.#moveBuffers("read", buffers.read),
+      this.#moveBuffers("write", buffers.write),
       ...Array.from({ length: relayCount }, () => this.#moveTypedArrays(queue)),
     ]);
     if (this.#failure) throw this.#failure.reason;
@@ -129,16 +133,12 @@ export class Batch<Tag = unknown> implements AsyncIterable<Completion<Tag>> {
     if (failed) throw failed.error;
   }
 
-  async #moveBuffers(direction: Direction, all: readonly Entry[]): Promise<void> {
-    const entries = all.filter(
-      (entry) => entry.direction === direction && entry.endpoint instanceof DeviceBuffer,
-    );
+  async #moveBuffers(direction: Direction, entries: readonly Entry[]): Promise<void> {
     if (entries.length === 0) return;
     const onPiece = (outcome: PieceOutcome): void => this.#notePiece(outcome);
     const options = { signal: this.#canceller.signal, isBatch: true, onPiece };
     try {
-      const plan = stepsOf(entries);
-      await (direction === "read" ? readPlan(plan, options) : writePlan(plan, options));
+      await runRanges(direction, stepsOf(entries), options);
       for (const entry of entries) this.#complete(entry, "complete");
     } catch (error) {
       for (const entry of entries) this.#fail(entry, error);
@@ -163,9 +163,12 @@ export class Batch<Tag = unknown> implements AsyncIterable<Completion<Tag>> {
     }
   }
 
-  #notePiece({ tag, byteLength, moved, error }: PieceOutcome): void {
-    const entry = this.#open.get(tag) as Entry;
-    if (error && !isTolerated(error, entry.allowShort)) entry.error ??= error;
+  #notePiece(outcome: PieceOutcome): void {
+    const { tag, byteLength, moved, error } = outcome;
+    const entry = this.#open[tag] as Entry;
+    const fileEnd = toleratedEnd(outcome, entry.allowShort);
+    if (fileEnd === undefined) entry.error ??= error;
+    else entry.available = Math.min(entry.available, fileEnd - entry.position);
     entry.unreported -= byteLength;
     this.#noteMoved(entry, moved);
     if (entry.unreported === 0) this.#complete(entry, entry.error ? "failed" : "complete");
@@ -188,9 +191,10 @@ export class Batch<Tag = unknown> implements AsyncIterable<Completion<Tag>> {
   }
 
   #complete(entry: Entry, status: Completion["status"]): void {
-    if (!this.#open.delete(entry.index)) return;
-    for (const release of entry.releases) release();
-    this.#publish(entry.index, status, entry.moved, entry.error);
+    if (!this.#open[entry.index]) return;
+    this.#open[entry.index] = undefined;
+    releaseEntry(entry);
+    this.#publish(entry.index, status, Math.min(entry.moved, entry.available), entry.error);
   }
 
   #publish(

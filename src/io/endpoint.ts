@@ -37,11 +37,14 @@ const WINDOW_BYTES = 16 * MIB;
 const WINDOW_COUNT = 2;
 
 export function holdEndpoint(value: Transferable, hold: Hold): Endpoint {
+  const endpoint = endpointOf(value);
+  if (endpoint instanceof DeviceBuffer) hold(endpoint);
+  return endpoint;
+}
+
+export function endpointOf(value: Transferable): Endpoint {
   const buffer = value instanceof DeviceBuffer ? value : value?.buffer;
-  if (buffer instanceof DeviceBuffer) {
-    hold(buffer);
-    return buffer;
-  }
+  if (buffer instanceof DeviceBuffer) return buffer;
   if (!ArrayBuffer.isView(value)) {
     const given = describeValue(value);
     throw invalidArgument(`expected a DeviceBuffer, an NDArray or a typed array, not ${given}`);
@@ -81,13 +84,16 @@ async function moveThroughWindows(
   const totalBytes = endpoint.byteLength;
   let nextOffset = 0;
   let bytes = 0;
+  /** The first window that comes short ends the transfer, even if the file grows meanwhile. */
+  let end = totalBytes;
   let failure: { readonly reason: unknown } | undefined;
   const relay = async (): Promise<void> => {
     try {
-      while (nextOffset < totalBytes && !failure) {
+      while (nextOffset < end && !failure) {
         const offset = nextOffset;
         nextOffset += WINDOW_BYTES;
         const moved = await moveWindow(endpoint, offset, direction, { signal }, move);
+        if (moved < WINDOW_BYTES) end = Math.min(end, offset + moved);
         bytes += moved;
         onProgress?.({ bytes, totalBytes });
       }
@@ -97,7 +103,7 @@ async function moveThroughWindows(
   };
   await Promise.all(Array.from({ length: WINDOW_COUNT }, relay));
   if (failure) throw failure.reason;
-  return bytes;
+  return end;
 }
 
 async function moveWindow(

@@ -1,14 +1,13 @@
 /** The plans behind `read`, `write` and `gather`. */
 import { checkInteger, describeValue, invalidArgument } from "../base/arguments.js";
-import type { MillraceError } from "../base/errors.js";
 import { contiguousBox } from "../device/box.js";
 import type { DeviceBuffer } from "../device/buffer.js";
 import type { OperationOptions } from "../device/operation.js";
 import type { ReadStep, RegionStep } from "../engine/plan.js";
 import type { Direction } from "../engine/plan-file.js";
 import { readPlan, writePlan } from "../engine/run.js";
-import type { PieceOutcome } from "../engine/transfer.js";
-import { type Endpoint, moveEndpoint } from "./endpoint.js";
+import type { PieceOutcome, TransferOptions } from "../engine/transfer.js";
+import { type Endpoint, type Move, moveEndpoint } from "./endpoint.js";
 import type { Storage } from "./storage.js";
 
 export interface ReadOptions extends OperationOptions {
@@ -57,8 +56,15 @@ export function rangeStep(
   };
 }
 
-export function isTolerated(error: MillraceError, allowShort: boolean | undefined): boolean {
-  return allowShort === true && error.code === "SHORT_READ";
+/**
+ * Where the file ended for a piece that was allowed to be short, or `undefined` for a real failure.
+ * Pieces are read in any order, so in a growing file only the bytes before the lowest end count.
+ */
+export function toleratedEnd(
+  { position, moved, error }: PieceOutcome,
+  allowShort: boolean | undefined,
+): number | undefined {
+  return allowShort === true && error?.code === "SHORT_READ" ? position + moved : undefined;
 }
 
 /** Reads or writes all of an endpoint at a position, and gives the bytes moved. */
@@ -69,31 +75,30 @@ export function moveRange(
   position: number,
   options: ReadOptions,
 ): Promise<number> {
-  const { byteLength } = endpoint;
-  return moveEndpoint(
-    endpoint,
-    byteLength,
-    direction,
-    options,
-    async (memory, offset, progress) => {
-      let bytes = 0;
-      const onPiece = ({ moved, error }: PieceOutcome): void => {
-        if (error && !isTolerated(error, options.allowShort)) throw error;
-        bytes += moved;
-      };
-      const { signal, onProgress } = progress;
-      const settings = {
-        signal,
-        onProgress,
-        stream: options.stream,
-        totalBytes: byteLength,
-        onPiece,
-      };
-      const plan = [rangeStep(file, direction, memory, position + offset)];
-      await (direction === "read" ? readPlan(plan, settings) : writePlan(plan, settings));
-      return bytes;
-    },
-  );
+  const { allowShort, stream } = options;
+  const totalBytes = endpoint.byteLength;
+  const move: Move = async (memory, offset, { signal, onProgress }) => {
+    const start = position + offset;
+    let end = start + memory.byteLength;
+    const onPiece = (outcome: PieceOutcome): void => {
+      if (!outcome.error) return;
+      const fileEnd = toleratedEnd(outcome, allowShort);
+      if (fileEnd === undefined) throw outcome.error;
+      end = Math.min(end, fileEnd);
+    };
+    const plan = [rangeStep(file, direction, memory, start)];
+    await runRanges(direction, plan, { signal, onProgress, stream, totalBytes, onPiece });
+    return end - start;
+  };
+  return moveEndpoint(endpoint, totalBytes, direction, options, move);
+}
+
+export function runRanges(
+  direction: Direction,
+  plan: Iterable<RegionStep>,
+  options: TransferOptions,
+): Promise<unknown> {
+  return direction === "read" ? readPlan(plan, options) : writePlan(plan, options);
 }
 
 export function gatherRanges(

@@ -11,7 +11,7 @@ import { MillraceError, systemCall } from "../base/errors.js";
 import { Lifetime, type Release } from "../base/lifetime.js";
 import { pace } from "../base/pacing.js";
 import { MAX_CALL_BYTES, readFully } from "../base/read-fully.js";
-import { KIB } from "../base/sizes.js";
+import { alignDown, KIB, PAGE_SIZE } from "../base/sizes.js";
 import { newBytes } from "../device/host/typed-arrays.js";
 import type { StorageDriver } from "../device/storage/driver.js";
 import type { Direction, FileAccess, FileUse, PlanFile } from "../engine/plan-file.js";
@@ -193,15 +193,20 @@ export class Storage implements PlanFile {
   }
 
   async access(use: FileUse): Promise<FileAccess> {
-    if (this.#direct === false) return this.#buffered;
-    if (this.#direct === true) {
-      return { ...this.#buffered, directDescriptor: await this.#descriptors.direct() };
-    }
+    const directDescriptor = await this.#directDescriptorFor(use);
+    if (directDescriptor === undefined) return this.#buffered;
+    // A block device reports no size.
+    const guardsEnd = use.direction === "read" && use.isOnHost && this.#descriptors.stats.isFile();
+    const directEnd = guardsEnd ? alignDown(await this.size(), PAGE_SIZE) : undefined;
+    return { ...this.#buffered, directDescriptor, directEnd };
+  }
+
+  #directDescriptorFor(use: FileUse): Promise<number | undefined> | undefined {
+    if (this.#direct !== "auto") return this.#direct ? this.#descriptors.direct() : undefined;
     const { dev, ino, mtimeMs, size } = this.#descriptors.stats;
     const facts = { descriptor: this.descriptor, identity: `${dev} ${ino} ${mtimeMs}`, size };
-    if (!prefersDirect(facts, use)) return this.#buffered;
-    const directDescriptor = await this.#descriptors.direct().catch(() => undefined);
-    return { ...this.#buffered, directDescriptor };
+    if (!prefersDirect(facts, use)) return undefined;
+    return this.#descriptors.direct().catch(() => undefined);
   }
 
   async #call<Result>(verb: string, call: (file: Descriptors) => Promise<Result>): Promise<Result> {

@@ -181,12 +181,16 @@ onEveryDevice("read plans", (device) => {
     const chunk = (coding, box) =>
       chunkStep(file, 0, { length: 16 }, { length: 16 }, coding, [{ memory, box }]);
     const backwards = [{ count: 2, sourceStride: 4, targetStride: -4 }];
+    const large = { length: 2 * MIB };
     const steps = [
       region(contiguousBox(0, 1, 16)),
       region(contiguousBox(-1, 0, 16)),
       region(contiguousBox(0, 0.5, 4)),
       region({ ...contiguousBox(0, 3, 4), axes: backwards }),
+      region(contiguousBox(0, 0, Number.NaN)),
+      region({ ...contiguousBox(0, 0, 4), axes: [{ ...backwards[0], count: -1 }] }),
       chunk(PLAIN, contiguousBox(1, 0, 16)),
+      chunkStep(file, 0, large, large, PLAIN, [{ memory, box: contiguousBox(2 * MIB, 0, 16) }]),
       chunk(DEFLATE, contiguousBox(0, 0, 16)),
     ];
     for (const step of steps) await assertFails(readPlan([step]), "BAD_FORMAT", new RegExp(path));

@@ -20,7 +20,7 @@ import {
 } from "../support/conformance.js";
 
 /** `MILLRACE_TEST_PLANS=1000` makes a long run. */
-const RUNS = Number(process.env.MILLRACE_TEST_PLANS ?? 25);
+const RUNS = Number(process.env.MILLRACE_TEST_PLANS ?? 16);
 const UNIT = 8;
 const SWAP = { kind: "byteswap", width: UNIT };
 const DEFLATE = { filters: [{ id: 1, parameters: [1] }] };
@@ -76,7 +76,13 @@ function layOut(allSeries) {
     if (isOnPages) end = alignUp(end, PAGE_SIZE) + ((contentStart + first) % PAGE_SIZE);
     return Array.from({ length: count }, (_, index) => {
       end += size + targetGap;
-      return { ...series, count, index, source: first + index * (size + sourceGap), target: end - size };
+      return {
+        ...series,
+        count,
+        index,
+        source: first + index * (size + sourceGap),
+        target: end - size,
+      };
     });
   });
   return { items, length: end };
@@ -172,24 +178,23 @@ function checkStored(item, stored) {
 }
 
 onEveryDevice("random plans", (device) => {
-  it("read as the model does", async () => {
+  it("read and write as the model does, while they share the workers", async () => {
     await using buffered = await openStorage(path, "r", false);
     await using direct = await openStorage(path, "r", true);
-    const decode = fc.constantFrom("host", device.kind === "cuda" ? "device" : "host");
-    await checkProperty(
-      fc.tuple(anyPlan(["region", "ranges", "chunk", "chunk", "bytes"]), decode),
-      ([plan, place]) => checkRead(device, [buffered, direct], plan, place),
-      RUNS,
-    );
-  });
-
-  it("write as the model does", async () => {
     using first = await bufferWith(device, content);
     using second = await bufferWith(device, content);
-    await checkProperty(
-      fc.tuple(anyPlan(["region", "encode"]), fc.boolean()),
-      ([plan, direct]) => checkWrite([first, second], plan, direct),
-      Math.ceil(RUNS / 2),
-    );
+    const anyCase = fc.record({
+      reading: anyPlan(["region", "ranges", "chunk", "chunk", "bytes"]),
+      decode: fc.constantFrom("host", device.kind === "cuda" ? "device" : "host"),
+      writing: anyPlan(["region", "encode"]),
+      writesDirect: fc.boolean(),
+    });
+    const check = async ({ reading, decode, writing, writesDirect }) => {
+      await Promise.all([
+        checkRead(device, [buffered, direct], reading, decode),
+        checkWrite([first, second], writing, writesDirect),
+      ]);
+    };
+    await checkProperty(anyCase, check, RUNS);
   });
 });

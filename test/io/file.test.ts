@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, truncateSync } from "node:fs";
 import { it } from "node:test";
 import { GIB, KIB, MIB } from "../../src/base/sizes.js";
-import { arange, empty, openFile } from "../../src/index.js";
+import { arange, empty, openFile, submitBatch } from "../../src/index.js";
 import { assertSameBytes, bytesOf, seededBytes } from "../support/bytes.js";
 import {
   assertFails,
@@ -86,6 +86,8 @@ for (const direct of [false, true]) {
         [0, 1],
         [-5000, 4096],
         [4096 + 123, 8192],
+        [4096 + (content.length % 4096), 64 * 1024],
+        [MIB + (content.length % 4096), 6 * MIB],
         [2 * MIB + 1, 6 * MIB],
       ]) {
         const position = content.length - remaining;
@@ -93,8 +95,10 @@ for (const direct of [false, true]) {
         const count = await file.read(memory, position, { allowShort: true });
         assert.equal(count, Math.max(0, remaining));
         await assertFails(file.read(memory, position), "SHORT_READ", new RegExp(path));
-        // A direct read may clear the rest of the file's last page.
-        await memory.view(count, Math.min(4096, length - count)).fill(GUARD);
+        // A vendor's library may clear the rest of the file's last page.
+        if (file.route.name !== "staged") {
+          await memory.view(count, Math.min(4096, length - count)).fill(GUARD);
+        }
         await check(content.subarray(position), `${remaining} bytes`);
       }
     });
@@ -198,5 +202,22 @@ for (const Memory of [ArrayBuffer, SharedArrayBuffer]) {
     expected.set(content.subarray(-MIB));
     assert.equal(await file.read(view, content.length - MIB, { allowShort: true }), MIB);
     assertSameBytes(view, expected);
+  });
+
+  it(`a short read of a growing file counts only bytes that its ${Memory.name} has`, async () => {
+    const view = new Uint8Array(new Memory(40 * MIB));
+    const viaBatch = async (file, options) => {
+      const request = { op: "read", file, buffer: view, allowShort: true };
+      return (await submitBatch([request], options).results())[0].bytes;
+    };
+    const viaRead = (file, options) => file.read(view, 0, { ...options, allowShort: true });
+    for (const read of [viaRead, viaBatch]) {
+      const growing = fileWith(new Uint8Array(100));
+      await using file = await openFile(growing);
+      view.fill(GUARD);
+      const count = await read(file, { onProgress: () => truncateSync(growing, view.length) });
+      assert.ok(count >= 100);
+      assertSameBytes(view.subarray(0, count), new Uint8Array(count));
+    }
   });
 }

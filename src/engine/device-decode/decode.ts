@@ -8,12 +8,12 @@ import { GIB, MIB } from "../../base/sizes.js";
 import { boxByteLength } from "../../device/box.js";
 import type { Device } from "../../device/device.js";
 import type { Memory } from "../../device/memory.js";
+import { checkPlacement, checkRange } from "../bounds.js";
 import { simplified } from "../pieces.js";
 import type { ChunkStep, Plan, ReadStep } from "../plan.js";
-import { liesWithin } from "../segment-builder.js";
 import { Transfer, type TransferOptions } from "../transfer.js";
 import { Arena } from "./program.js";
-import { chunkError, pipelineOf, refuseOnDevice } from "./stages.js";
+import { pipelineOf, refuseOnDevice } from "./stages.js";
 import { Wave } from "./wave.js";
 
 /** One chunk takes a GPU long, however idle it is, so speed comes from thousands at a time. */
@@ -163,14 +163,9 @@ class DeviceDecoding {
 
 function checkStep(step: ChunkStep, device: Device): void {
   if (device.kind !== "cuda") throw refuseOnDevice(`needs an NVIDIA GPU, and this is ${device}`);
-  const fits = step.placements.every(
-    ({ memory, box }) =>
-      memory.device === device &&
-      liesWithin(box, "source", step.decodedLength) &&
-      liesWithin(box, "target", memory.byteLength),
-  );
-  if (!fits) throw chunkError(step, "BAD_FORMAT", "it does not fit its place in memory");
-  if (!(step.storedLength < MAX_STORED_BYTES)) {
+  for (const placement of step.placements) checkPlacement(step, placement, "read", device);
+  checkRange(step, step.position);
+  if (step.storedLength >= MAX_STORED_BYTES) {
     throw new MillraceError("LIMIT", `a chunk of ${step.file.path} is too large for the GPU`);
   }
 }

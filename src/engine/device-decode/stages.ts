@@ -3,7 +3,7 @@ import { type ErrorCode, MillraceError } from "../../base/errors.js";
 import { GIB } from "../../base/sizes.js";
 import { describeFilter, FILTER_IDS } from "../../codecs/registry.js";
 import type { Compression } from "../../device/gpu/decompression-calls.js";
-import type { ChunkStep } from "../plan.js";
+import { type ChunkStep, describeChunk } from "../plan.js";
 
 export type Stage =
   | { readonly kind: "fletcher32" }
@@ -34,8 +34,7 @@ export const VERDICTS: readonly (readonly [ErrorCode, string] | undefined)[] = [
 ];
 
 export function chunkError(step: ChunkStep, code: ErrorCode, problem: string): MillraceError {
-  const chunk = `the chunk at position ${step.position} of ${step.file.path}`;
-  return new MillraceError(code, `${chunk}: ${problem}`);
+  return new MillraceError(code, `${describeChunk(step)}: ${problem}`);
 }
 
 export function refuseOnDevice(what: string): MillraceError {

@@ -5,7 +5,7 @@ import { libc } from "../../native/libc.js";
 import { callInBackground, lastErrno } from "../../native/library.js";
 import { readIfCached } from "../../native/system.js";
 import type { Direction } from "../plan-file.js";
-import { type Extent, nextAlignedCall } from "./extents.js";
+import { type Extent, isDirect, nextAlignedCall } from "./extents.js";
 
 const { EINTR, EINVAL, ENOSPC } = constants.errno;
 
@@ -17,11 +17,13 @@ const refusingDirect = new WeakSet<object>();
 function nextCall(extent: Extent): Call {
   const { file, moved } = extent;
   const [address, position] = [extent.address + moved, extent.position + moved];
-  if (file.directDescriptor === undefined || refusingDirect.has(file)) {
+  const { directDescriptor, directEnd = Number.POSITIVE_INFINITY } = file;
+  if (directDescriptor === undefined || position >= directEnd || refusingDirect.has(file)) {
     return [file.descriptor, address, extent.length - moved, position];
   }
   const { length, isAligned } = nextAlignedCall(extent);
-  return [isAligned ? file.directDescriptor : file.descriptor, address, length, position];
+  if (!isAligned) return [file.descriptor, address, length, position];
+  return [directDescriptor, address, Math.min(length, directEnd - position), position];
 }
 
 /** Accounts for the result of a call, and says whether the extent needs another. */
@@ -41,7 +43,10 @@ function account(
   if (result < 0 && errno === EINTR) return true;
   const action = `cannot ${direction} ${file.path} at position ${extent.position + extent.moved}`;
   if (result < 0 && errno === EINVAL && descriptor === file.directDescriptor) {
-    if (!file.insistOnDirect) return Boolean(refusingDirect.add(file));
+    if (!file.insistOnDirect) {
+      refusingDirect.add(file);
+      return true;
+    }
     extent.error = new MillraceError("UNSUPPORTED", `${action}: its file system refuses O_DIRECT`);
   } else {
     extent.error = errnoError(action, result === 0 ? ENOSPC : errno);
@@ -71,7 +76,7 @@ export async function moveWithoutBlocking(
   direction: Direction,
 ): Promise<void> {
   for (const extent of extents) {
-    if (direction === "read" && extent.file.directDescriptor === undefined) {
+    if (direction === "read" && !isDirect(extent.file)) {
       extent.moved = readIfCached(...nextCall(extent));
     }
     for (let more = extent.moved < extent.length; more; ) {

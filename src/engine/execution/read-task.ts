@@ -1,16 +1,15 @@
 /** One task of a read: fetch the extents, decode, and start the copies into place. */
 import { MillraceError, messageOf } from "../../base/errors.js";
-import { PAGE_SIZE } from "../../base/sizes.js";
 import type { Coding } from "../../codecs/coding.js";
 import { swapBytes } from "../../codecs/conversion.js";
 import { libc } from "../../native/libc.js";
+import { RANGE_PADDING_BYTES } from "../limits.js";
+import { describeChunk } from "../plan.js";
 import { type Piece, PieceKind } from "../segment.js";
 import type { TaskContext } from "./context.js";
 import { addressIn, type Extent, movedOf, PackedExtents } from "./extents.js";
 import { moveExtents, noteFault, PlainLayout } from "./file-side.js";
 import { Placing, placeOversize } from "./placing.js";
-
-const PADDING_PER_PIECE = 4 * PAGE_SIZE;
 
 export async function startRead(context: TaskContext): Promise<void> {
   const { pieces } = context;
@@ -41,7 +40,7 @@ export async function startRead(context: TaskContext): Promise<void> {
 function layoutForCoded({ pieces, stored }: TaskContext): PackedExtents {
   let room = 0;
   for (const piece of pieces) {
-    if (piece.kind === PieceKind.coded) room += piece.storedLength + PADDING_PER_PIECE;
+    if (piece.kind === PieceKind.coded) room += piece.storedLength + RANGE_PADDING_BYTES;
   }
   stored.reserve(room);
   return new PackedExtents(stored.address, "read");
@@ -109,8 +108,8 @@ async function decode(
     return true;
   } catch (cause) {
     const code = cause instanceof MillraceError ? cause.code : "BAD_FORMAT";
-    const chunk = `the chunk at position ${piece.position} of ${piece.file.path}`;
-    const error = new MillraceError(code, `${chunk}: ${messageOf(cause)}`, { cause });
+    const message = `${describeChunk(piece)}: ${messageOf(cause)}`;
+    const error = new MillraceError(code, message, { cause });
     noteFault(context, piece, 0, error);
     return false;
   }

@@ -1,0 +1,61 @@
+/** The checks that stand between the numbers of a plan and addresses. */
+import { MillraceError } from "../base/errors.js";
+import { type Box, type Side, strideOn } from "../device/box.js";
+import type { Device } from "../device/device.js";
+import type { Placement } from "./plan.js";
+import type { Direction, PlanFile } from "./plan-file.js";
+
+/** Bytes of a file, or without one bytes at hand. */
+interface StoredBytes {
+  readonly file: PlanFile | undefined;
+  readonly position: number;
+  readonly storedLength: number;
+  readonly decodedLength: number;
+}
+
+/** `position` is that of `bytes`, or of one of the ranges that they stand for. */
+export function checkRange(bytes: StoredBytes, position: number): void {
+  const { storedLength, decodedLength } = bytes;
+  const isValid = isSize(position) && isSize(storedLength) && isSize(decodedLength);
+  if (!isValid || !isSize(position + storedLength)) {
+    throw misfit({ ...bytes, position }, "are not a valid range");
+  }
+}
+
+/** The box must not be empty. It counts from the first decoded byte. */
+export function checkPlacement(
+  bytes: StoredBytes,
+  { memory, box }: Placement,
+  direction: Direction,
+  device: Device = memory.device,
+): void {
+  const isRead = direction === "read";
+  const isInside =
+    memory.device === device &&
+    liesWithin(box, "source", isRead ? bytes.decodedLength : memory.byteLength) &&
+    liesWithin(box, "target", isRead ? memory.byteLength : bytes.decodedLength);
+  if (!isInside) throw misfit(bytes, "do not fit their place in memory");
+}
+
+function isSize(value: number): boolean {
+  return Number.isSafeInteger(value) && value >= 0;
+}
+
+function liesWithin(box: Box, side: Side, byteLength: number): boolean {
+  let start = side === "source" ? box.sourceOffset : box.targetOffset;
+  if (!isSize(start) || !isSize(box.runLength)) return false;
+  let end = start + box.runLength;
+  for (const axis of box.axes) {
+    const stride = strideOn(side, axis);
+    if (!isSize(axis.count - 1) || !Number.isSafeInteger(stride)) return false;
+    if (stride < 0) start += (axis.count - 1) * stride;
+    else end += (axis.count - 1) * stride;
+  }
+  return start >= 0 && end <= byteLength;
+}
+
+function misfit({ file, position, storedLength }: StoredBytes, problem: string): MillraceError {
+  const source = file ? `${file.path}: the` : "the";
+  const message = `${source} ${storedLength} bytes at position ${position} ${problem}`;
+  return new MillraceError("BAD_FORMAT", message);
+}
