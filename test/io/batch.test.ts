@@ -99,6 +99,20 @@ onEveryDevice("batches", (device) => {
     assert.deepEqual(reports.at(-1), { bytes: totalBytes, totalBytes });
   });
 
+  it("refuse a disposed view of a buffer that they hold", async () => {
+    await using file = await openFile(path);
+    using whole = device.alloc(16);
+    const views = [whole.view(0, 8), whole.view(8)];
+    views[1].dispose();
+    const results = await submitBatch(
+      views.map((buffer) => ({ op: "read", file, buffer })),
+    ).results();
+    assert.deepEqual(
+      results.map(({ error }) => error?.code),
+      [undefined, "DISPOSED"],
+    );
+  });
+
   it("let a bad request fail alone", async () => {
     await using file = await openFile(path);
     await using full = await openFile("/dev/full", "w", { route: "staged" });
