@@ -1,6 +1,7 @@
 /** The worker pool: threads that start on first need, and the segments that they are working on. */
 import type { MillraceError } from "../base/errors.js";
 import type { Release } from "../base/lifetime.js";
+import { pace } from "../base/pacing.js";
 import { threadCount } from "../base/placement.js";
 import { Thread } from "../base/thread.js";
 import { allocateStaging } from "../device/gpu/staging-block.js";
@@ -26,6 +27,7 @@ const WORKERS_PER_SPARE_CORE = 8;
 const members = new Set<Member>();
 /** What dead workers have left to their successors. */
 const spareSettings: WorkerSettings[] = [];
+let lastStart: Promise<void> = Promise.resolve();
 let nextJobId = 0;
 let size: number | undefined;
 
@@ -67,7 +69,7 @@ class Job {
   readonly id = nextJobId++;
   readonly request: PoolRequest;
   readonly claims: Claims;
-  readonly holds: Release[] = [];
+  readonly #holds: Release[] = [];
   #settle: ((error?: MillraceError) => void) | undefined;
   #unreported: number;
   #present: number;
@@ -80,6 +82,11 @@ class Job {
     this.#unreported = request.segment.laneEnds.at(-1) ?? 0;
     this.#present = crewSize;
     request.signal.addEventListener("abort", this.#withdraw);
+  }
+
+  /** Keeps the process alive, through this thread, until the job has settled. */
+  keepAlive(thread: Thread<Invitation, Report>): void {
+    if (this.#settle) this.#holds.push(thread.hold());
   }
 
   receive({ results, left }: Report): void {
@@ -104,39 +111,26 @@ class Job {
   #settleIfDrained(): void {
     if (!this.#settle || (this.#unreported > 0 && this.#present > 0)) return;
     this.request.signal.removeEventListener("abort", this.#withdraw);
-    for (const release of this.holds) release();
+    for (const release of this.#holds) release();
     this.#settle(this.#death);
     this.#settle = undefined;
   }
 }
 
 class Member {
-  readonly #thread: Thread<Invitation, Report>;
+  readonly #settings: WorkerSettings;
   readonly #jobs = new Map<number, Job>();
+  #thread: Thread<Invitation, Report> | undefined;
+  /** Invitations that came before the thread had started. */
+  readonly #waiting: [Job, number][] = [];
 
   constructor() {
-    // They stay spare until the thread has started, which can fail.
-    if (spareSettings.length === 0) {
-      spareSettings.push({ blocks: [allocateBlock(), allocateBlock()], busyGpus: [] });
-    }
-    const [settings] = spareSettings;
-    this.#thread = new Thread<Invitation, Report>({
-      module: new URL("./worker.js", import.meta.url),
-      settings,
-      onMessage: (report) => {
-        const job = this.#jobs.get(report.job);
-        if (report.left) this.#jobs.delete(report.job);
-        job?.receive(report);
-      },
-      onDeath: (error) => {
-        members.delete(this);
-        const jobs = [...this.#jobs.values()];
-        const busyGpus = jobs.flatMap((job) => job.request.segment.gpu ?? []);
-        spareSettings.push({ blocks: settings.blocks, busyGpus });
-        for (const job of jobs) job.loseWorker(error);
-      },
-    });
-    spareSettings.shift();
+    this.#settings = spareSettings.pop() ?? {
+      blocks: [allocateBlock(), allocateBlock()],
+      busyGpus: [],
+    };
+    // A start takes the event loop milliseconds, and a large pool would take them all at once.
+    lastStart = lastStart.then(() => pace()).then(() => this.#start());
   }
 
   get load(): number {
@@ -144,10 +138,44 @@ class Member {
   }
 
   invite(job: Job, seat: number): void {
-    const { segment, eager } = job.request;
     this.#jobs.set(job.id, job);
-    job.holds.push(this.#thread.hold());
+    if (!this.#thread) {
+      this.#waiting.push([job, seat]);
+      return;
+    }
+    const { segment, eager } = job.request;
+    job.keepAlive(this.#thread);
     this.#thread.post({ job: job.id, segment, counters: job.claims.counters, seat, eager });
+  }
+
+  #start(): void {
+    try {
+      this.#thread = new Thread<Invitation, Report>({
+        module: new URL("./worker.js", import.meta.url),
+        settings: this.#settings,
+        onMessage: (report) => this.#receive(report),
+        onDeath: (error) => this.#bury(error),
+      });
+    } catch (error) {
+      this.#bury(error as MillraceError);
+      return;
+    }
+    for (const [job, seat] of this.#waiting.splice(0)) this.invite(job, seat);
+  }
+
+  #receive(report: Report): void {
+    const job = this.#jobs.get(report.job);
+    if (report.left) this.#jobs.delete(report.job);
+    job?.receive(report);
+  }
+
+  #bury(error: MillraceError): void {
+    members.delete(this);
+    const jobs = [...this.#jobs.values()];
+    const busyGpus = jobs.flatMap((job) => job.request.segment.gpu ?? []);
+    const inherited = this.#thread ? [] : this.#settings.busyGpus;
+    spareSettings.push({ blocks: this.#settings.blocks, busyGpus: [...inherited, ...busyGpus] });
+    for (const job of jobs) job.loseWorker(error);
   }
 }
 

@@ -5,6 +5,7 @@ import { KIB } from "../base/sizes.js";
 import type { ThreadContext } from "../base/thread-entry.js";
 import { GpuContext, type GpuIdentity } from "../device/gpu/context.js";
 import { GPU_STATUS } from "../native/gpu-api.js";
+import { yieldToOtherThreads } from "../native/system.js";
 import { Claims } from "./claims.js";
 import { Executor, type StartedTask } from "./execution/executor.js";
 import { moveBlocking } from "./execution/posix-io.js";
@@ -177,6 +178,7 @@ class PoolWorker {
 export function serve(
   context: ThreadContext<WorkerSettings>,
 ): (invitation: Invitation) => Promise<void> {
+  yieldToOtherThreads();
   const worker = new PoolWorker(context);
   return (invitation) => worker.accept(invitation);
 }

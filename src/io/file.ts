@@ -6,7 +6,7 @@ import type { OpenFlags } from "./descriptors.js";
 import { holdEndpoint, type Transferable } from "./endpoint.js";
 import {
   checkPosition,
-  checkPositions,
+  copyPositions,
   gatherRanges,
   moveRange,
   type Positions,
@@ -68,7 +68,7 @@ export class DeviceFile {
       this.storage.checkAllows("read");
       const endpoint = holdEndpoint(target, hold);
       const rangeLength = checkInteger("length", length);
-      const starts = checkPositions(positions, rangeLength);
+      const starts = copyPositions(positions);
       if (starts.length * rangeLength > endpoint.byteLength) {
         throw invalidArgument(
           `${starts.length} ranges of ${length} bytes do not fit in ${endpoint.byteLength} bytes`,

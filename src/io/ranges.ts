@@ -3,6 +3,7 @@ import { checkInteger, describeValue, invalidArgument } from "../base/arguments.
 import { contiguousBox } from "../device/box.js";
 import type { DeviceBuffer } from "../device/buffer.js";
 import type { OperationOptions } from "../device/operation.js";
+import { forEachWindow } from "../device/windows.js";
 import type { ReadStep, RegionStep } from "../engine/plan.js";
 import type { Direction } from "../engine/plan-file.js";
 import { readPlan, writePlan } from "../engine/run.js";
@@ -17,26 +18,35 @@ export interface ReadOptions extends OperationOptions {
 
 export type Positions = readonly number[] | Float64Array | ArrayLike<number | bigint>;
 
+const POSITIONS_CHECKED_AT_ONCE = 32768;
+
 export function checkPosition(position: unknown, byteLength: number): number {
   const start = checkInteger("position", position);
   if (Number.isSafeInteger(start + byteLength)) return start;
   throw invalidArgument(`${byteLength} bytes at position ${start} would end past 2^53`);
 }
 
-/** A checked copy, so that the caller may reuse the list at once. */
-export function checkPositions(positions: Positions, length: number): Float64Array {
+/** A copy, so that the caller may reuse the list at once. `gatherRanges` checks the values. */
+export function copyPositions(positions: Positions): Float64Array {
+  if (positions instanceof Float64Array) return positions.slice();
   if (!Array.isArray(positions) && !(ArrayBuffer.isView(positions) && "length" in positions)) {
     throw invalidArgument(`positions must be an array of numbers, not ${describeValue(positions)}`);
   }
   const copy = new Float64Array(positions.length);
-  const last = Number.MAX_SAFE_INTEGER - length;
   for (let index = 0; index < copy.length; index++) {
     const position = positions[index];
-    // The list is copied in one turn of the event loop, so the common case is checked in place.
-    const isPlain = Number.isInteger(position) && position >= 0 && position <= last;
-    copy[index] = isPlain ? position : checkPosition(position, length);
+    copy[index] = typeof position === "number" ? position : checkPosition(position, 0);
   }
   return copy;
+}
+
+function checkPositions(positions: Float64Array, length: number): void {
+  const last = Number.MAX_SAFE_INTEGER - length;
+  for (let index = 0; index < positions.length; index++) {
+    const position = positions[index];
+    const isPlain = Number.isInteger(position) && position >= 0 && position <= last;
+    if (!isPlain) checkPosition(position, length);
+  }
 }
 
 export function rangeStep(
@@ -101,7 +111,7 @@ export function runRanges(
   return direction === "read" ? readPlan(plan, options) : writePlan(plan, options);
 }
 
-export function gatherRanges(
+export async function gatherRanges(
   file: Storage,
   endpoint: Endpoint,
   positions: Float64Array,
@@ -109,6 +119,9 @@ export function gatherRanges(
   options: OperationOptions,
 ): Promise<number> {
   const totalBytes = positions.length * length;
+  await forEachWindow(positions.length, POSITIONS_CHECKED_AT_ONCE, {}, (first, count) =>
+    checkPositions(positions.subarray(first, first + count), length),
+  );
   return moveEndpoint(endpoint, totalBytes, "read", options, async (memory, offset, progress) => {
     const { signal, onProgress } = progress;
     const plan = gatherPlan(file, memory, offset, positions, length);

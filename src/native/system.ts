@@ -1,5 +1,5 @@
 /** What `node:fs` and `node:os` lack. Hints that only Linux takes do nothing elsewhere. */
-import { constants } from "node:os";
+import { constants, getPriority, setPriority } from "node:os";
 import { errnoError, MillraceError } from "../base/errors.js";
 import { alignDown, alignUp, formatBytes, MIB, PAGE_SIZE } from "../base/sizes.js";
 import { libc } from "./libc.js";
@@ -18,6 +18,7 @@ const MAP_FAILED = -1;
 /** The largest base page of the systems we meet; ranges aligned to it suit all of them. */
 const LARGEST_PAGE_SIZE = 16 * PAGE_SIZE;
 const RWF_NOWAIT = 8;
+const WORKER_NICENESS = 5;
 const RESIDENCY_SAMPLES = 32;
 
 export const HUGE_PAGE_SIZE = 2 * MIB;
@@ -115,6 +116,19 @@ export function cachedFraction(
   }
   munmap(mapping, span);
   return cached / RESIDENCY_SAMPLES;
+}
+
+/**
+ * Lowers the calling thread's priority, so that the event loop and its collector get a core at once
+ * when all are busy. Only Linux keeps a priority for each thread.
+ */
+export function yieldToOtherThreads(): void {
+  if (!IS_LINUX) return;
+  try {
+    setPriority(Math.min(getPriority() + WORKER_NICENESS, constants.priority.PRIORITY_LOW));
+  } catch {
+    // A sandbox may forbid it, and the work is the same without.
+  }
 }
 
 /** Sets a variable for C libraries. In a worker thread `process.env` is a copy that they never see. */
