@@ -19,8 +19,8 @@ import {
   openStorage,
 } from "../support/conformance.js";
 
-/** `MILLRACE_TEST_PLANS=1000` makes a long run. */
-const RUNS = Number(process.env.MILLRACE_TEST_PLANS ?? 16);
+/** `MILLRACE_TEST_PLAN_RUNS=1000` makes a long run. */
+const RUNS = Number(process.env.MILLRACE_TEST_PLAN_RUNS ?? 16);
 const UNIT = 8;
 const SWAP = { kind: "byteswap", width: UNIT };
 const DEFLATE = { filters: [{ id: 1, parameters: [1] }] };

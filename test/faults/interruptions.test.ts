@@ -33,6 +33,17 @@ process.on("worker", (worker) => {
 });
 const killWorkers = () => Promise.all([...workers].map((worker) => worker.terminate()));
 
+/** koffi aborts the process if a thread is terminated while it loads, so all must be past that. */
+async function untilWorkersRest() {
+  const usage = () => [...workers].map((worker) => worker.performance.eventLoopUtilization());
+  for (;;) {
+    const before = usage();
+    await sleep(100);
+    const rests = ({ idle, active }, index) => idle > 0 && active - before[index]?.active < 1;
+    if (usage().every(rests)) return;
+  }
+}
+
 async function abortAtRandom(trial, random) {
   let duration = 0;
   const arm = () => {
@@ -114,8 +125,9 @@ function killWorkersDuring(trial, start) {
 }
 
 /** Holds workers inside their system calls, so that they die with a task in hand. */
-function killMidTask(trial) {
+async function killMidTask(trial) {
   startWorkers(2);
+  await untilWorkersRest();
   return killWorkersDuring(trial, async (isOver) => {
     seam.watch(trial.folder);
     seam.arm("large transfer", 0, FOR_EVER, EFFECTS.stall);
@@ -181,6 +193,7 @@ for (const [seed, device] of (await devicesUnderTest()).entries()) {
 
   describe(`workers that cannot start, on ${device}`, { skip: needsStandIns }, () => {
     const check = async (trial) => {
+      await untilWorkersRest();
       await killWorkers();
       const noThreads = async () => seam.arm("thread", 0, FOR_EVER, EFFECTS.EAGAIN);
       assert.equal(await killWorkersDuring(trial, noThreads), false);
