@@ -1,4 +1,5 @@
 /** An array on a device: a buffer with a shape and a dtype. Always dense, C order, little-endian. */
+import { inspect } from "node:util";
 import { checkInteger, describeValue, invalidArgument } from "../base/arguments.js";
 import { MillraceError } from "../base/errors.js";
 import type { Release } from "../base/lifetime.js";
@@ -143,6 +144,11 @@ export class NDArray<Type extends DType = DType> {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  /** @internal How `console.log` and error messages show it. */
+  [inspect.custom](): string {
+    return `NDArray<${this.dtype}> ${formatShape(this.shape)} on ${this.device.name}`;
   }
 
   /** @internal */

@@ -1,4 +1,5 @@
 /** What a program knows of its job, and the way into every collective call. */
+
 import type { DType } from "../array/dtype.js";
 import { NDArray } from "../array/ndarray.js";
 import { MillraceError } from "../base/errors.js";
@@ -6,6 +7,7 @@ import { gpusPerRank, localPlacement } from "../base/placement.js";
 import type { Device } from "../device/device.js";
 import { type OperationOptions, pendingWork, runOperation } from "../device/operation.js";
 import { getDevice } from "../device/registry.js";
+import { checkOptions } from "../formats/options.js";
 import type { Call, Heading } from "./call.js";
 import { inTurn, runCall } from "./session.js";
 
@@ -82,7 +84,10 @@ function enqueue<Body, Result>(
     borrowed.push(handle);
     return handle;
   };
-  const prepared = (async () => prepare(borrow))();
+  const prepared = (async () => {
+    checkOptions(options);
+    return prepare(borrow);
+  })();
   const started = getRuntime();
   started.catch(() => undefined);
   const body = async (): Promise<Body> => {

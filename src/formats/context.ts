@@ -14,3 +14,12 @@ export function namingAsync<Result>(context: string, work: Promise<Result>): Pro
     throw withContext(context, error);
   });
 }
+
+/** `withContext`, except for the reason of an abort, which its owner may compare by identity. */
+export function unlessAborted(
+  signal: AbortSignal | undefined,
+  context: string,
+  error: unknown,
+): unknown {
+  return signal?.aborted && error === signal.reason ? error : withContext(context, error);
+}

@@ -1,4 +1,5 @@
 /** Arrays that lie uncompressed in one stretch of a file, as in npy and safetensors: their plans. */
+
 import { DTYPES, type DType } from "../array/dtype.js";
 import { NDArray } from "../array/ndarray.js";
 import { type ResolvedSelection, selectionBox } from "../array/selection.js";
@@ -11,6 +12,8 @@ import type { RegionStep } from "../engine/plan.js";
 import type { PlanFile } from "../engine/plan-file.js";
 import { anticipateRead, readPlan } from "../engine/run.js";
 import type { FileOptions } from "../io/storage.js";
+import { checkIntoDevice } from "./into.js";
+import { deviceOf } from "./options.js";
 
 export interface RawArray {
   readonly file: PlanFile;
@@ -31,28 +34,28 @@ export interface RawReadOptions extends FileOptions, OperationOptions {
   readonly device?: DeviceLike;
 }
 
-/** Opening a GPU takes long, so it goes on while headers are read. The read reports a failure. */
-export function startDevice({ device, stream }: RawReadOptions): void {
-  getDevice(device ?? stream?.device).catch(() => undefined);
-}
-
-/** Reads any number of selections with one allocation and one plan. */
+/** Reads any number of selections with one allocation and one plan, or one into `into`. */
 export async function readRawArrays(
   requests: readonly RawRequest[],
-  { device, stream, signal, onProgress }: RawReadOptions,
+  options: RawReadOptions,
+  into?: NDArray,
 ): Promise<NDArray[]> {
+  const { stream, signal, onProgress } = options;
   const byteLengths = requests.map(({ array, selection }) =>
     byteLengthOf(selection.shape, DTYPES[array.dtype].size),
   );
   const totalBytes = byteLengths.reduce((sum, byteLength) => sum + byteLength, 0);
   anticipateRead(totalBytes);
-  const buffers = (await getDevice(device ?? stream?.device)).allocMany(byteLengths);
+  const device = await getDevice(deviceOf({ ...options, into }));
+  checkIntoDevice(into, device);
+  const buffers = into ? [into.buffer] : device.allocMany(byteLengths);
   try {
     await readPlan(readSteps(requests, buffers), { totalBytes, stream, signal, onProgress });
   } catch (error) {
-    for (const buffer of buffers) buffer.dispose();
+    if (!into) for (const buffer of buffers) buffer.dispose();
     throw error;
   }
+  if (into) return [into];
   return requests.map(
     ({ array, selection }, index) => new NDArray(buffers[index], selection.shape, array.dtype),
   );

@@ -4,29 +4,59 @@ import type { Span } from "./work.js";
 export class Backlog {
   /** For each problem, the longest range that may hold it; 0 if it is not waiting. */
   readonly #limits: Uint32Array;
+  /** In order, and never next to each other. */
+  readonly #runs: Span[] = [];
 
   constructor(total: number) {
     this.#limits = new Uint32Array(total);
   }
 
-  add(position: number, rangeLimit: number): void {
-    this.#limits[position] = rangeLimit;
+  /** Like `add` for each of `positions`, which are in order, to an empty backlog. */
+  fill(positions: readonly number[], rangeLimit: number): void {
+    for (let first = 0, next = 1; first < positions.length; first = next++) {
+      while (positions[next] === positions[next - 1] + 1) next++;
+      const run = { start: positions[first], count: next - first };
+      this.#limits.fill(rangeLimit, run.start, run.start + run.count);
+      this.#runs.push(run);
+    }
   }
 
+  add(position: number, rangeLimit: number): void {
+    const isWaiting = this.#limits[position] > 0;
+    this.#limits[position] = rangeLimit;
+    if (isWaiting) return;
+    const next = this.#runsUpTo(position);
+    const before = this.#limits[position - 1] > 0 ? this.#runs[next - 1].count : 0;
+    const after = this.#limits[position + 1] > 0 ? this.#runs[next].count : 0;
+    const joined = { start: position - before, count: before + 1 + after };
+    this.#runs.splice(next - Math.sign(before), Math.sign(before) + Math.sign(after), joined);
+  }
+
+  /** `span` must lie in one run. */
   remove({ start, count }: Span): void {
     this.#limits.fill(0, start, start + count);
+    const index = this.#runsUpTo(start) - 1;
+    const run = this.#runs[index];
+    const rests = [clip(run, 0, start), clip(run, start + count, this.#limits.length)];
+    this.#runs.splice(index, 1, ...rests.filter((rest) => rest.count > 0));
   }
 
   /** The runs of consecutive waiting problems, in order, clipped to `within`. */
-  runs(within: Span = { start: 0, count: this.#limits.length }): Span[] {
-    const runs: Span[] = [];
+  runs(within?: Span): readonly Span[] {
+    if (!within) return this.#runs;
     const end = within.start + within.count;
-    for (let position = within.start; position < end; position++) {
-      const start = position;
-      while (position < end && this.#limits[position] > 0) position++;
-      if (position > start) runs.push({ start, count: position - start });
+    return this.#runs.map((run) => clip(run, within.start, end)).filter(({ count }) => count > 0);
+  }
+
+  /** How many runs start at or before `position`. */
+  #runsUpTo(position: number): number {
+    let [low, high] = [0, this.#runs.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.#runs[middle].start <= position) low = middle + 1;
+      else high = middle;
     }
-    return runs;
+    return low;
   }
 
   /** The longest range that the problems of `span` allow. */
@@ -51,4 +81,9 @@ export class Backlog {
     }
     return span;
   }
+}
+
+function clip({ start, count }: Span, from: number, to: number): Span {
+  const first = Math.max(start, from);
+  return { start: first, count: Math.min(start + count, to) - first };
 }

@@ -3,7 +3,7 @@ import { rm, writeFile } from "node:fs/promises";
 import { relative, resolve } from "node:path";
 import { invalidArgument } from "../base/arguments.js";
 import { MillraceError, systemCall } from "../base/errors.js";
-import { pace } from "../base/pacing.js";
+import { isOverdue, pace } from "../base/pacing.js";
 import type { Config } from "./config.js";
 import { LineReader } from "./line-reader.js";
 import { mergeRows, mergeUpdates } from "./merge.js";
@@ -25,6 +25,11 @@ export interface Client {
   readonly timingInstrumentation: boolean;
   /** Absolute, with symbolic links followed. */
   readonly cwd: string;
+}
+
+/** What takes long to work out from a large config. */
+interface Digest extends Pick<Work, "costs" | "content"> {
+  readonly problems: Problems;
 }
 
 /** A path in a form that the client can read from a config: relative, if that will do. */
@@ -50,8 +55,13 @@ export class ClientWork implements Work {
   readonly #finished = new Map<number, ProblemOutput>();
   readonly #shards: Shard[] = [];
 
-  constructor(config: Config, client: Client) {
-    const problems = problemsOf(config);
+  static async create(config: Config, client: Client): Promise<ClientWork> {
+    const problems = await problemsOf(config);
+    const costs = await costsOf(problems);
+    return new ClientWork(config, client, { problems, costs, content: await config.render() });
+  }
+
+  private constructor(config: Config, client: Client, { problems, costs, content }: Digest) {
     const pathOf = (key: string) => {
       const value = config.text(key);
       return value === undefined ? undefined : resolve(client.cwd, value);
@@ -64,12 +74,9 @@ export class ClientWork implements Work {
     this.#logFile = pathOf("log-file");
     this.#appendsLog = config.boolean("log-file-append");
     this.source = config.path;
-    this.content = config.render();
+    this.content = content;
     this.outputs = [this.#resultsFile, this.#updateFile ?? [], this.#logFile ?? []].flat();
-    this.costs = new Float64Array(problems.count).map((_, position) => {
-      const volume = volumeOf(problems.sizeOf(this.numberOf(position)));
-      return Math.min(volume || 1, MAX_COST);
-    });
+    this.costs = costs;
   }
 
   /** Logs are the one kind of output that several configs may share. */
@@ -83,9 +90,8 @@ export class ClientWork implements Work {
 
   async prepare(shard: Shard): Promise<Command> {
     const { program, parameters, timingInstrumentation, cwd } = this.#client;
-    await pace();
     const own = filesOf(pathForClient(cwd, shard.stem));
-    const text = this.#config.render({
+    const text = await this.#config.render({
       "device-idx": shard.device,
       "problem-start-idx": this.numberOf(shard.start),
       "num-problems": shard.count,
@@ -116,8 +122,11 @@ export class ClientWork implements Work {
     const updates = this.#updateFile
       ? await parseUpdates(new LineReader(files.updates).newLines())
       : undefined;
-    const { outputs, ...verdict } = judgeShard(this.#problems, shard, { rows, updates });
-    for (const [position, output] of outputs) this.#finished.set(position, output);
+    const { outputs, ...verdict } = await judgeShard(this.#problems, shard, { rows, updates });
+    for (const [position, output] of outputs) {
+      if (isOverdue()) await pace();
+      this.#finished.set(position, output);
+    }
     this.#shards.push(shard);
     return { finished: [...outputs.keys()], ...verdict };
   }
@@ -148,6 +157,16 @@ export class ClientWork implements Work {
       if (reader.unfinished) yield `${reader.unfinished}\n`;
     }
   }
+}
+
+async function costsOf(problems: Problems): Promise<Float64Array> {
+  const costs = new Float64Array(problems.count);
+  for (let position = 0; position < costs.length; position++) {
+    if (isOverdue()) await pace();
+    const volume = volumeOf(problems.sizeOf(problems.start + position));
+    costs[position] = Math.min(volume || 1, MAX_COST);
+  }
+  return costs;
 }
 
 function filesOf(stem: string): Record<"config" | "results" | "updates" | "log", string> {

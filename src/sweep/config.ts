@@ -89,6 +89,7 @@ export class Config {
   static async read(...paths: string[]): Promise<Config> {
     const configs: Config[] = [];
     for (const path of paths) configs.push(await Config.parse(path, await readText(path)));
+    if (configs.length === 1) return configs[0];
     const entries = configs.flatMap((config) => config.entries);
     const ignoredLines = configs.flatMap((config) => config.ignoredLines);
     return new Config(paths.join(" + "), entries, ignoredLines);
@@ -141,13 +142,18 @@ export class Config {
   }
 
   /** The config as text, with `changes` in place of those keys. `undefined` removes a key. */
-  render(changes: Readonly<Record<string, string | number | undefined>> = {}): string {
-    const kept = this.entries.filter(({ key }) => !Object.hasOwn(changes, key));
-    const added = Object.entries(changes).map(([key, value]) => ({ key, value }));
-    return [...kept, ...added]
-      .filter(({ value }) => value !== undefined)
-      .map(({ key, value }) => `${key}=${value}\n`)
-      .join("");
+  async render(
+    changes: Readonly<Record<string, string | number | undefined>> = {},
+  ): Promise<string> {
+    let text = "";
+    for (const { key, value } of this.entries) {
+      if (isOverdue()) await pace();
+      if (!Object.hasOwn(changes, key)) text += `${key}=${value}\n`;
+    }
+    for (const [key, value] of Object.entries(changes)) {
+      if (value !== undefined) text += `${key}=${value}\n`;
+    }
+    return text;
   }
 }
 

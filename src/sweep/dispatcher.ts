@@ -9,7 +9,7 @@ import { notifier, type Settings } from "./settings.js";
 import type { SweepState } from "./state.js";
 import { supervise } from "./supervise.js";
 import type { SweepRange } from "./types.js";
-import { type Exit, type Shard, statusOf, type Work } from "./work.js";
+import { type Exit, positionsOf, type Shard, statusOf, type Work } from "./work.js";
 
 const PROGRESS_INTERVAL_MS = 100;
 
@@ -27,7 +27,9 @@ export function schedulerOptionsOf(assignment: Assignment): SchedulerOptions {
   const { work, settings, devices, finished } = assignment;
   return {
     costs: work.costs,
-    waiting: [...work.costs.keys()].filter((position) => !finished.has(position)),
+    waiting: positionsOf({ start: 0, count: work.costs.length }).filter(
+      (position) => !finished.has(position),
+    ),
     lanes: devices.length,
     schedule: settings.schedule,
     singly: work.kind === "jobs",

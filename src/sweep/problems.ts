@@ -1,5 +1,7 @@
 /** The problems of a config, counted and numbered as the client does it. */
+
 import { MillraceError } from "../base/errors.js";
+import { isOverdue, pace } from "../base/pacing.js";
 import type { Config, Entry } from "./config.js";
 
 export const MAX_PROBLEMS = 1_000_000;
@@ -19,8 +21,12 @@ export interface Problems {
   sizeOf(index: number): readonly number[];
 }
 
-export function problemsOf(config: Config): Problems {
-  const sizes = config.list("problem-size").map((entry) => parseSize(config, entry));
+export async function problemsOf(config: Config): Promise<Problems> {
+  const sizes: number[][] = [];
+  for (const entry of config.list("problem-size")) {
+    if (isOverdue()) await pace();
+    sizes.push(parseSize(config, entry));
+  }
   if (sizes.length === 0) throw noProblems(config, "it has no problem-size line");
   const variants = countVariants(config);
   const total = config.boolean("grouped-gemm") ? 1 : sizes.length * variants;

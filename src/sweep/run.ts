@@ -51,7 +51,7 @@ async function assignConfigs(settings: Settings): Promise<Assignment[]> {
   const works: ClientWork[] = [];
   for (const config of configs) {
     await pace(settings.signal);
-    works.push(new ClientWork(config, client));
+    works.push(await ClientWork.create(config, client));
   }
   checkOutputsAreDistinct(works);
   pathForClient(cwd, settings.stateDir);

@@ -50,7 +50,7 @@ export class Scheduler {
     this.#options = options;
     this.#backlog = new Backlog(costs.length);
     this.#model = new CostModel(costs);
-    for (const position of waiting) this.requeue(position);
+    this.#backlog.fill(waiting, options.singly ? 1 : costs.length);
     const isEven = schedule === "static" || suitsEvenSplit(options);
     this.#evenShares = isEven ? splitEvenly(waiting, lanes) : [];
   }
@@ -201,18 +201,16 @@ function splitEvenly(waiting: readonly number[], lanes: number): (Span | undefin
 }
 
 /** The ranges that would be handed out if every estimate held and clients started at once. */
-export function forecast(options: SchedulerOptions): Timing[] {
+export function* forecast(options: SchedulerOptions): Generator<Timing> {
   const scheduler = new Scheduler(options);
-  const ranges: Timing[] = [];
   const lanes = positionsOf({ start: 0, count: options.lanes });
   const queue = lanes.map((lane) => ({ lane, freeAt: 0 }));
   for (let next = queue.shift(); next; next = queue.shift()) {
     scheduler.release(next.lane);
     const range = scheduler.take(next.lane);
     if (!range) continue;
-    ranges.push(range);
+    yield range;
     queue.push({ lane: next.lane, freeAt: next.freeAt + scheduler.weightOf(range) });
     queue.sort((a, b) => a.freeAt - b.freeAt);
   }
-  return ranges;
 }

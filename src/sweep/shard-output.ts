@@ -1,4 +1,5 @@
 /** Decides, from the files that one client wrote, which of its problems are finished. */
+import { isOverdue, pace } from "../base/pacing.js";
 import type { Problems } from "./problems.js";
 import type { Row } from "./results-csv.js";
 import { type Harvest, positionsOf, type Span } from "./work.js";
@@ -35,11 +36,15 @@ export async function parseUpdates(lines: AsyncIterable<string>): Promise<string
   return entries;
 }
 
-export function judgeShard(problems: Problems, span: Span, output: ShardOutput): Verdict {
+export async function judgeShard(
+  problems: Problems,
+  span: Span,
+  output: ShardOutput,
+): Promise<Verdict> {
   const fault = findStrayOutput(problems, span, output);
   if (fault) return { outputs: new Map(), fault, culprit: span.start };
 
-  const outputs = wholeProblems(problems, span, output);
+  const outputs = await wholeProblems(problems, span, output);
   const shortfall = outputs.size < span.count ? explainShortfall(problems, span, output) : {};
   const isOnlyShard = outputs.size === problems.count;
   const unnamed = [...outputs].filter(([, { rows }]) => rows.some((row) => row.hasUnnamedCells));
@@ -80,21 +85,25 @@ function countRowsInOrder(problems: Problems, span: Span, rows: readonly Row[]):
   return misplaced === -1 ? rows.length : misplaced;
 }
 
-function wholeProblems(
+async function wholeProblems(
   problems: Problems,
   span: Span,
   { rows, updates }: ShardOutput,
-): Map<number, ProblemOutput> {
+): Promise<Map<number, ProblemOutput>> {
   const found = positionsOf(span).map(() => ({ rows: [] as Row[], updates: [] as string[] }));
   // Updates carry no index. After a gap in the rows, nothing tells whose they are.
   const usable = updates ? rows.slice(0, countRowsInOrder(problems, span, rows)) : rows;
-  for (const row of usable) found[row.index - problems.start - span.start].rows.push(row);
+  for (const row of usable) {
+    if (isOverdue()) await pace();
+    found[row.index - problems.start - span.start].rows.push(row);
+  }
   for (const [step, update] of (updates ?? []).entries()) {
     found[step % span.count].updates.push(update);
   }
   const hasUpdateGap = updates && updatesHaveGap(problems, rows.length, updates.length);
   const whole = new Map<number, ProblemOutput>();
   for (const [offset, output] of found.entries()) {
+    if (isOverdue()) await pace();
     const hasUpdates = !updates || (!hasUpdateGap && output.updates.length === problems.passes);
     if (hasUpdates && output.rows.length === rowsPerProblem(problems)) {
       whole.set(span.start + offset, output);

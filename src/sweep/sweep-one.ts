@@ -1,6 +1,7 @@
 /** The sweep of one config or job list, from taking the locks to replacing the results. */
 
 import { MillraceError } from "../base/errors.js";
+import { pace } from "../base/pacing.js";
 import { secondsSince } from "./clock.js";
 import { type Assignment, Dispatcher, rangeOf, schedulerOptionsOf } from "./dispatcher.js";
 import { Guardian } from "./guardian.js";
@@ -9,7 +10,7 @@ import { lockPath, type Waiting } from "./locks.js";
 import { forecast } from "./scheduler.js";
 import { notifier } from "./settings.js";
 import { homeOf, peekAtLatest, SweepState, stemOf } from "./state.js";
-import type { SweepFailure, SweepReport } from "./types.js";
+import type { SweepFailure, SweepRange, SweepReport } from "./types.js";
 import { statusOf, wasCutShort } from "./work.js";
 
 const STATUS_OF_FAILURE = 1;
@@ -19,6 +20,11 @@ export async function planOne(assignment: Assignment): Promise<SweepReport> {
   const home = await homeOf(work, settings.stateDir, settings.cwd);
   const latest = settings.resume ? await peekAtLatest(home, work) : undefined;
   if (latest) await replay(assignment, latest);
+  const ranges: SweepRange[] = [];
+  for (const range of forecast(schedulerOptionsOf(assignment))) {
+    ranges.push(rangeOf(assignment, range));
+    await pace(settings.signal);
+  }
   return {
     source: work.source,
     complete: false,
@@ -28,7 +34,7 @@ export async function planOne(assignment: Assignment): Promise<SweepReport> {
     resumed: finished.size,
     failures: [],
     devices: devices.map((device) => ({ device, launches: 0, finished: 0, busySeconds: 0 })),
-    ranges: forecast(schedulerOptionsOf(assignment)).map((range) => rangeOf(assignment, range)),
+    ranges,
     outputs: [],
     seconds: 0,
   };

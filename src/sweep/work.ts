@@ -64,7 +64,8 @@ export interface Work {
 }
 
 export function positionsOf({ start, count }: Span): number[] {
-  return Array.from({ length: count }, (_, offset) => start + offset);
+  // Many times faster than Array.from, which matters for a long list.
+  return new Array<number>(count).fill(start).map((first, offset) => first + offset);
 }
 
 export function wasCutShort(exit: Exit): boolean {

@@ -1,23 +1,33 @@
 // Starts jobs under each MPI that is installed, on loopback and shared memory only.
+
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { buildStandIn, needsStandIns } from "../support/stand-ins.js";
 // Builds the stand-in GPU drivers once, and has every rank inherit them.
 import "../support/devices.js";
 import { projectRoot, temporaryFolder } from "../support/files.js";
 import { start } from "../support/processes.js";
 import { skipUnless } from "../support/tools.js";
 
+const PRELOAD = needsStandIns ? {} : { LD_PRELOAD: buildStandIn("loopback.cpp") };
 const LOOPBACK = {
   openmpi: {
+    ...PRELOAD,
     OMPI_MCA_pml: "ob1",
     OMPI_MCA_btl: "self,vader",
     OMPI_MCA_oob_tcp_if_include: "lo",
   },
-  mpich: { HYDRA_IFACE: "lo", UCX_TLS: "self,sm", FI_PROVIDER: "tcp", FI_TCP_IFACE: "lo" },
+  mpich: {
+    ...PRELOAD,
+    HYDRA_IFACE: "lo",
+    UCX_TLS: "self,sm",
+    FI_PROVIDER: "tcp",
+    FI_TCP_IFACE: "lo",
+  },
 };
 const FLAGS = {
   openmpi: ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"],

@@ -130,3 +130,31 @@ test("describeMpi finds the library beside a launcher, or says what to install",
     assert.equal(dirname(file), join(program, "../../lib"));
   }
 });
+
+const LISTENERS = `
+  import fs from "node:fs";
+  import { getRuntime } from "millrace/cluster";
+  await getRuntime();
+  const sockets = [process.pid, process.ppid].flatMap((pid) =>
+    fs.readdirSync("/proc/" + pid + "/fd").flatMap((name) => {
+      try { return fs.readlinkSync("/proc/" + pid + "/fd/" + name); } catch { return []; }
+    }));
+  const tables = ["/proc/net/tcp", "/proc/net/tcp6"].filter((path) => fs.existsSync(path));
+  const rows = tables.flatMap((path) => fs.readFileSync(path, "utf8").split("\\n"));
+  const listening = rows.map((row) => row.trim().split(/ +/))
+    .filter((row) => row[3] === "0A" && sockets.includes("socket:[" + row[9] + "]"));
+  console.log(JSON.stringify({ addresses: listening.map((row) => row[1].split(":")[0]) }));`;
+/** 127.0.0.1 and ::1, as /proc/net writes them. */
+const LOOPBACK_ADDRESS = /^(0100007F|0{24}01000000)$/;
+
+for (const mpi of allMpis) {
+  const skip = mpi.skip || needsStandIns;
+  test(`the tests' jobs listen on loopback only, ${mpi.name}`, { skip }, async () => {
+    const { stdout, stderr } = await runSource(mpi, 2, LISTENERS);
+    const records = recordsIn(stdout);
+    assert.equal(records.length, 2, stderr);
+    for (const address of records.flatMap(({ addresses }) => addresses)) {
+      assert.match(address, LOOPBACK_ADDRESS);
+    }
+  });
+}

@@ -17,7 +17,7 @@ import { configOf, upTo } from "./workspace.js";
 const corpus = process.env.MILLRACE_TEST_CORPUS;
 const parse = (content) => Config.parse("x.ini", Buffer.from(content));
 const linesOf = (text) => text.match(/[^\n]*\n/g) ?? [];
-const workOf = (config) => new ClientWork(config, { cwd: "/" });
+const workOf = (config) => ClientWork.create(config, { cwd: "/" });
 
 async function merge(...files) {
   const rows = (await Promise.all(files.map((text) => parseRows(linesOf(text))))).flat();
@@ -47,7 +47,7 @@ test("configs as people save them mean the same as clean ones", async () => {
     Buffer.from(utf16).swap16(),
   ]) {
     const config = await parse(saved);
-    assert.equal(config.render(), clean);
+    assert.equal(await config.render(), clean);
     assert.deepEqual(config.ignoredLines, []);
   }
   assert.deepEqual((await parse(`a title\n${clean}`)).ignoredLines, [1]);
@@ -86,7 +86,7 @@ test("problems are counted as the client counts them", async () => {
       [0, 3, 6],
     ],
   ]) {
-    const { start, count, passes } = problemsOf(await parse(configOf(3, ...lines)));
+    const { start, count, passes } = await problemsOf(await parse(configOf(3, ...lines)));
     assert.deepEqual([start, count, passes], expected, lines.join());
   }
 });
@@ -144,9 +144,9 @@ test("fuzz: a config that is accepted means the same once it is rewritten", asyn
   ];
   const check = async (text) => {
     const config = await Config.parse("x.ini", Buffer.from(text, "latin1"));
-    const work = workOf(config);
+    const work = await workOf(config);
     assert.ok(work.costs.length > 0 && work.costs.every((cost) => cost > 0 && cost < Infinity));
-    assert.equal(workOf(await parse(config.render())).content, work.content);
+    assert.equal((await workOf(await parse(await config.render()))).content, work.content);
   };
   const outcomes = await fuzz({ samples, check, make: mutateText, runs: 2000 });
   context.diagnostic(JSON.stringify(outcomes));
@@ -158,11 +158,15 @@ test("fuzz: a problem counts as finished only with its own rows", async (context
     `${header}1, 8, 1.5, -nan\n2, 9, , inf\n`,
     `${header}1, 8, 1, 2, 3\n2, 9, "x\ny", 4\n`,
   ];
-  const problems = problemsOf(await parse(configOf(3)));
+  const problems = await problemsOf(await parse(configOf(3)));
   const others = await parseRows(["GFlops, TotalFlops, d\n", "0, 7, 1\n"]);
   const check = async (text) => {
     const rows = await parseRows(linesOf(text));
-    const { outputs, fault, rangeLimit } = judgeShard(problems, { start: 1, count: 2 }, { rows });
+    const { outputs, fault, rangeLimit } = await judgeShard(
+      problems,
+      { start: 1, count: 2 },
+      { rows },
+    );
     assert.ok(outputs.size === 2 || fault || rangeLimit);
     const merged = [...mergeRows([{ rows: others }, ...outputs.values()])].join("");
     const indices = (await parseRows(linesOf(merged))).map(({ index }) => index);
@@ -173,7 +177,7 @@ test("fuzz: a problem counts as finished only with its own rows", async (context
 });
 
 test("fuzz: a journal never names a problem that is not there", async (context) => {
-  const work = workOf(await parse(configOf(3)));
+  const work = await workOf(await parse(configOf(3)));
   const records = [
     { type: "launch", id: 1, device: 0, start: 1, count: 2 },
     { type: "exit", id: 1, status: 0, signal: null, timedOut: false },

@@ -1,7 +1,9 @@
 // The scheduler and the ledger against a simulated clock, so that nothing here depends on speed.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
+import { Backlog } from "../../src/sweep/backlog.js";
 import { Ledger } from "../../src/sweep/ledger.js";
 import { Scheduler } from "../../src/sweep/scheduler.js";
 import { positionsOf } from "../../src/sweep/work.js";
@@ -178,4 +180,24 @@ test("a sweep in which nothing works stops early, and says what did not run", ()
   assert.ok(ranges.length < 150, `${ranges.length} clients`);
   assert.equal(failures.flatMap(({ problems }) => problems).length, 5000);
   assert.match(failures.at(-1).reason, /not run/);
+});
+
+test("the backlog's runs are always those of the problems that wait", () => {
+  const position = fc.nat(19);
+  const property = fc.property(fc.uniqueArray(position), fc.array(position), (first, toggled) => {
+    const waiting = new Set(first);
+    const inOrder = () => upTo(20).filter((each) => waiting.has(each));
+    const backlog = new Backlog(20);
+    backlog.fill(inOrder(), 20);
+    for (const start of toggled) {
+      if (waiting.delete(start)) backlog.remove({ start, count: 1 });
+      else {
+        backlog.add(start, 20);
+        waiting.add(start);
+      }
+      assert.deepEqual(backlog.runs().flatMap(positionsOf), inOrder());
+      assert.ok(backlog.runs().every((run) => !waiting.has(run.start - 1)));
+    }
+  });
+  fc.assert(property, { seed: 1 });
 });

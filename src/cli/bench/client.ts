@@ -34,7 +34,7 @@ export async function actAsClient(
   { signal, timing }: ClientOptions,
 ): Promise<void> {
   const config = await Config.read(...paths);
-  const problems = problemsOf(config);
+  const problems = await problemsOf(config);
   checkTransfers(config);
   const setup = setupOf(config, flags);
   const device = await deviceOf(config, setup);

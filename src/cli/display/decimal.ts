@@ -20,7 +20,7 @@ function parse(text: string): Decimal {
   return { digits: mantissa.replace(".", ""), exponent: Number(exponent) };
 }
 
-export function decimalToNumber({ digits, exponent }: Decimal): number {
+function decimalToNumber({ digits, exponent }: Decimal): number {
   return Number(`${digits}e${exponent - digits.length + 1}`);
 }
 

@@ -1,4 +1,5 @@
 /** Collective reads. Each rank opens the file for itself, and no data passes between ranks. */
+
 import type { NDArray } from "../../array/ndarray.js";
 import { type ResolvedSelection, resolveSelection, type Selection } from "../../array/selection.js";
 import { formatShape, type Shape, sameShape } from "../../array/shape.js";
@@ -14,6 +15,7 @@ import type { Hdf5File } from "../../formats/hdf5/group.js";
 import { inContext } from "../../formats/hdf5/object.js";
 import type { OpenOptions } from "../../formats/hdf5/open-files.js";
 import { open } from "../../formats/hdf5/read.js";
+import { checkOptions, deviceOf } from "../../formats/options.js";
 import type { Call } from "../call.js";
 import { collective } from "../runtime.js";
 import { getWorld } from "../session.js";
@@ -53,7 +55,7 @@ export function fromFile(
     const terms = datasetTerms(path, name);
     const { into } = options;
     const intoRows = into === undefined ? undefined : borrow(checkSharded("into", into).local);
-    const device = options.device ?? into?.device ?? options.stream?.device;
+    const device = deviceOf(options);
     return async (call) => {
       await call.agreeOn(terms);
       const { file, dataset, selection } = await openDataset(call, path, name, options);
@@ -89,9 +91,9 @@ export async function* fromFileBatched(
 ): AsyncGenerator<Batch, void> {
   const { file, dataset } = await beginBatches(path, name, batchShape, options);
   const world = getWorld();
-  const isOurs = (index: number): boolean =>
-    !options.partition || index % world.size === world.rank;
-  const batches = batchesOf(dataset, batchShape, { ...options, ...SETTLED }, isOurs);
+  const isOurs = (index: number): boolean => index % world.size === world.rank;
+  const only = options.partition ? isOurs : undefined;
+  const batches = batchesOf(dataset, batchShape, { ...options, ...SETTLED }, only);
   try {
     for (;;) {
       const next = await batches.next().catch(failLoop);
@@ -112,6 +114,7 @@ function beginBatches(
   options: FromFileBatchedOptions,
 ): Promise<Opened> {
   return collective(LOOP.call, { signal: options?.signal }, () => {
+    checkOptions(options, "stream", "into");
     const terms = datasetTerms(path, name);
     const partition = checkChoice("partition", options.partition ?? false, [true, false]);
     return async (call) => {

@@ -1,20 +1,15 @@
 /** A dataset: what it holds, and the calls that read it. */
+
 import type { DType } from "../../array/dtype.js";
 import { empty } from "../../array/makers.js";
-import { NDArray } from "../../array/ndarray.js";
+import type { NDArray } from "../../array/ndarray.js";
 import {
   type ResolvedSelection,
   resolveIndex,
   resolveSelection,
   type Selection,
 } from "../../array/selection.js";
-import {
-  byteLengthOf,
-  elementCount,
-  formatShape,
-  type Shape,
-  sameShape,
-} from "../../array/shape.js";
+import { byteLengthOf, elementCount, type Shape } from "../../array/shape.js";
 import { describeValue, invalidArgument } from "../../base/arguments.js";
 import { MillraceError } from "../../base/errors.js";
 import { lazyModule } from "../../base/lazy-module.js";
@@ -23,6 +18,8 @@ import type { DeviceBuffer } from "../../device/buffer.js";
 import type { Hold, OperationOptions } from "../../device/operation.js";
 import { type DeviceLike, getDevice } from "../../device/registry.js";
 import { anticipateRead } from "../../engine/run.js";
+import { checkInto, checkIntoDevice } from "../into.js";
+import { checkOptions, deviceOf } from "../options.js";
 import { describeType } from "./element-form.js";
 import { Hdf5Object, inContext } from "./object.js";
 import type { Location } from "./paths.js";
@@ -104,6 +101,7 @@ export class Dataset extends Hdf5Object {
   /** These indexes of the first axis, in this order. They may repeat, and may be negative. */
   take(rows: ArrayLike<number | bigint>, options: TakeOptions = {}): Promise<NDArray> {
     return this.operate(options, (hold) => {
+      checkOptions(options, "select");
       const { shape } = this.numericFacts();
       const indexes = checkRows(rows, shape);
       return this.#prepare(shape.with(0, indexes.length), options, hold, (memory, context) =>
@@ -113,7 +111,8 @@ export class Dataset extends Hdf5Object {
   }
 
   /** Elements of any type, as a flat array of JavaScript values in C order. */
-  values(options: ValuesOptions = {}): Promise<Value[]> {
+  async values(options: ValuesOptions = {}): Promise<Value[]> {
+    checkOptions(options, "stream", "into");
     return this.operate({ signal: options.signal }, () => async () => {
       const { readValues } = await importDatasetValues();
       return readValues(this.#stored, options);
@@ -149,6 +148,7 @@ export class Dataset extends Hdf5Object {
   }
 
   #prepareRead(options: ReadOptions, hold: Hold): () => Promise<NDArray> {
+    checkOptions(options);
     const selection = resolveSelection(options.select, this.numericFacts().shape);
     return this.#prepareRanges(selection, options, hold);
   }
@@ -170,10 +170,8 @@ export class Dataset extends Hdf5Object {
     if (into !== undefined) hold(checkInto(into, shape, dtype));
     return async () => {
       anticipateRead(byteLengthOf(shape, this.#stored.facts.form.size));
-      const device = await getDevice(options.device ?? into?.device ?? options.stream?.device);
-      if (into && into.device !== device) {
-        throw invalidArgument(`into is on ${into.device.name}, but device is ${device.name}`);
-      }
+      const device = await getDevice(deviceOf(options));
+      checkIntoDevice(into, device);
       const array = into ?? (await empty(shape, { dtype, device }));
       try {
         await runSteps(this.#stored, array.byteLength, options, (context) =>
@@ -186,17 +184,6 @@ export class Dataset extends Hdf5Object {
       }
     };
   }
-}
-
-function checkInto(into: NDArray, shape: Shape, dtype: DType): NDArray {
-  if (!(into instanceof NDArray)) {
-    throw invalidArgument(`into must be an NDArray, not ${describeValue(into)}`);
-  }
-  if (into.dtype === dtype && sameShape(into.shape, shape)) return into;
-  throw invalidArgument(
-    `into must be ${dtype} of shape ${formatShape(shape)}, ` +
-      `not ${into.dtype} of shape ${formatShape(into.shape)}`,
-  );
 }
 
 /** A copy, since the caller may reuse `rows` before the read has its turn. */

@@ -1,6 +1,6 @@
 /** Which HDF5 datatypes are our dtypes, and how their stored bytes become ours. */
 import { DTYPES, type DType } from "../../array/dtype.js";
-import { NARROW_FLOATS, type NarrowFloat } from "../../array/elements.js";
+import { NARROW_FLOATS } from "../../array/elements.js";
 import type { Conversion } from "../../codecs/coding.js";
 import { swapBytes, widenIntegers } from "../../codecs/conversion.js";
 import type { Datatype, EnumType, FloatType, IntegerType, Member } from "./messages/datatype.js";
@@ -17,7 +17,18 @@ const FLOAT_FIELDS = {
   float64: { exponentBits: 11, mantissaBits: 52, bias: 1023 },
   ...NARROW_FLOATS,
 };
-const FLOAT_DTYPES = Object.keys(FLOAT_FIELDS) as ("float32" | "float64" | NarrowFloat)[];
+/**
+ * Those that HDF5 defines. Other 8-bit dtypes have fields that a file can describe too, but give
+ * some bits another meaning than HDF5 would, such as NaN for its negative zero.
+ */
+const FLOAT_DTYPES = [
+  "float64",
+  "float32",
+  "float16",
+  "bfloat16",
+  "float8_e5m2",
+  "float8_e4m3fn",
+] as const;
 const COMPLEX_DTYPES: Partial<Record<DType, DType>> = {
   float32: "complex64",
   float64: "complex128",

@@ -3,7 +3,7 @@ import { MAX_RANK } from "../../array/shape.js";
 import { MillraceError } from "../../base/errors.js";
 import { GIB, MIB } from "../../base/sizes.js";
 
-export const LIMITS = {
+const LIMITS = {
   rank: { most: MAX_RANK, of: "axes" },
   typeDepth: { most: 32, of: "levels of nested datatypes" },
   elementBytes: { most: 256 * MIB, of: "bytes in one element" },

@@ -1,9 +1,11 @@
 /** What groups, datasets and committed datatypes have in common: a path, and attributes. */
+
 import type { DType } from "../../array/dtype.js";
 import { describeValue } from "../../base/arguments.js";
-import { withContext } from "../../base/errors.js";
 import { lazyModule } from "../../base/lazy-module.js";
 import { type Hold, type OperationOptions, runOperation } from "../../device/operation.js";
+import { unlessAborted } from "../context.js";
+import { checkOptions } from "../options.js";
 import { describeType, elementForm } from "./element-form.js";
 import type { Datatype } from "./messages/datatype.js";
 import type { Location, ObjectKind } from "./paths.js";
@@ -19,8 +21,7 @@ export function objectError(
   error: unknown,
   signal?: AbortSignal,
 ): unknown {
-  if (signal?.aborted && error === signal.reason) return error;
-  return withContext(`${file.name}: ${describeValue(path)}`, error);
+  return unlessAborted(signal, `${file.name}: ${describeValue(path)}`, error);
 }
 
 export async function inContext<Result>(
@@ -60,6 +61,7 @@ export abstract class Hdf5Object {
   /** Attributes with their types and shapes. One that cannot be read has an `error` instead. */
   attributes(options: DecodingOptions = {}): Promise<Attribute[]> {
     return this.operate(undefined, () => async () => {
+      checkOptions(options);
       const { readAttributes } = await importAttributes();
       return readAttributes(this.#location, options);
     });

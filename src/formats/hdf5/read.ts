@@ -2,11 +2,12 @@
  * The calls that start from a file's path. The reader is imported on first use: opening a GPU
  * takes a new process longer than anything else, and loading and parsing can go on meanwhile.
  */
-import type { NDArray } from "../../array/ndarray.js";
+
+import { checkArray, type NDArray } from "../../array/ndarray.js";
 import type { Shape } from "../../array/shape.js";
 import { lazyModule } from "../../base/lazy-module.js";
 import { runOperation } from "../../device/operation.js";
-import { type DeviceLike, getDevice } from "../../device/registry.js";
+import { checkOptions, startDevice } from "../options.js";
 import type { Batch, BatchOptions } from "./batches/batches.js";
 import type { ReadOptions } from "./dataset.js";
 import type { Hdf5File } from "./group.js";
@@ -16,6 +17,7 @@ const importGroup = lazyModule(() => import("./group.js"));
 const importBatches = lazyModule(() => import("./batches/batches.js"));
 
 export async function open(path: string, options: OpenOptions = {}): Promise<Hdf5File> {
+  checkOptions(options);
   const { Hdf5File } = await importGroup();
   return Hdf5File.open(path, options);
 }
@@ -27,10 +29,9 @@ export function fromFile(
   options: OpenOptions & ReadOptions = {},
 ): Promise<NDArray> {
   return runOperation(options, (hold) => {
-    const { into, stream, device = into?.device ?? stream?.device } = options;
-    if (into !== undefined) hold(into);
+    if (options.into !== undefined) hold(checkArray("into", options.into));
     return async () => {
-      startDevice(device);
+      startDevice(options);
       const file = await open(path, options);
       try {
         return await (await file.dataset(name)).readInTurn(options);
@@ -48,7 +49,8 @@ export async function* fromFileBatched(
   batchShape: Shape,
   options: OpenOptions & BatchOptions = {},
 ): AsyncGenerator<Batch, void> {
-  startDevice(options.device);
+  checkOptions(options, "stream", "into");
+  startDevice(options);
   const { batchesOf } = await importBatches();
   const file = await open(path, options);
   try {
@@ -56,9 +58,4 @@ export async function* fromFileBatched(
   } finally {
     await file.close();
   }
-}
-
-/** The read that follows reports any failure. */
-function startDevice(device: DeviceLike | undefined): void {
-  getDevice(device).catch(() => undefined);
 }

@@ -1,15 +1,20 @@
 /** Reads an npy file, or only what its header says. */
+
 import type { DType } from "../../array/dtype.js";
-import type { NDArray } from "../../array/ndarray.js";
+import { checkArray, type NDArray } from "../../array/ndarray.js";
 import { resolveSelection, type Selection } from "../../array/selection.js";
 import type { Shape } from "../../array/shape.js";
 import { runOperation } from "../../device/operation.js";
 import { naming } from "../context.js";
-import { type RawReadOptions, readRawArrays, startDevice } from "../raw-array.js";
+import { checkInto } from "../into.js";
+import { checkOptions, startDevice } from "../options.js";
+import { type RawReadOptions, readRawArrays } from "../raw-array.js";
 import { arrayOf, openNpy } from "./npy-file.js";
 
 export interface ReadOptions extends RawReadOptions {
   readonly select?: Selection;
+  /** An array of the result's shape and dtype, which is filled and given back. */
+  readonly into?: NDArray;
 }
 
 export interface ArrayInfo {
@@ -22,18 +27,26 @@ export interface ArrayInfo {
 
 /** The array, or a selection of it, in C order and little-endian however it is stored. */
 export function fromFile(path: string, options: ReadOptions = {}): Promise<NDArray> {
-  return runOperation(options, () => async () => {
-    startDevice(options);
-    const npy = await openNpy(path, options);
-    try {
-      const array = arrayOf(npy);
-      const selection = naming(path, () => resolveSelection(options.select, array.shape));
-      const [result] = await readRawArrays([{ array, selection }], options);
-      return result;
-    } finally {
-      await npy.file.close();
-    }
+  return runOperation(options, (hold) => {
+    checkOptions(options);
+    if (options.into !== undefined) hold(checkArray("into", options.into));
+    return () => read(path, options);
   });
+}
+
+async function read(path: string, options: ReadOptions): Promise<NDArray> {
+  const { select, into } = options;
+  startDevice(options);
+  const npy = await openNpy(path, options);
+  try {
+    const array = arrayOf(npy);
+    const selection = naming(path, () => resolveSelection(select, array.shape));
+    if (into) naming(path, () => checkInto(into, selection.shape, array.dtype));
+    const [result] = await readRawArrays([{ array, selection }], options, into);
+    return result;
+  } finally {
+    await npy.file.close();
+  }
 }
 
 export async function readHeader(path: string): Promise<ArrayInfo> {

@@ -1,4 +1,5 @@
 /** Reads tensors from a safetensors file or a sharded checkpoint, or only what the headers say. */
+
 import type { DType } from "../../array/dtype.js";
 import { resolveSelection, type Selection } from "../../array/selection.js";
 import type { Shape } from "../../array/shape.js";
@@ -6,7 +7,8 @@ import { describeValue, invalidArgument } from "../../base/arguments.js";
 import { withContext } from "../../base/errors.js";
 import { isOverdue, pace } from "../../base/pacing.js";
 import { runOperation } from "../../device/operation.js";
-import { type RawReadOptions, type RawRequest, readRawArrays, startDevice } from "../raw-array.js";
+import { checkOptions, startDevice } from "../options.js";
+import { type RawReadOptions, type RawRequest, readRawArrays } from "../raw-array.js";
 import { arrayOf, Checkpoint, type Tensor } from "./checkpoint.js";
 import type { Metadata } from "./header.js";
 import { entriesByName, TensorMap } from "./tensor-map.js";
@@ -38,6 +40,7 @@ export interface ReadOptions extends RawReadOptions {
 /** `path` is a safetensors file, or the index of a sharded checkpoint. */
 export function fromFile(path: string, options: ReadOptions = {}): Promise<TensorMap> {
   return runOperation(options, () => async () => {
+    checkOptions(options, "into");
     startDevice(options);
     const checkpoint = await Checkpoint.open(path, options);
     try {

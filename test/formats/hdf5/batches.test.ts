@@ -180,3 +180,15 @@ test("windows tile the selection, and split a chunk only to stay within their bo
   const usual = fc.integer({ min: 1, max: 40 });
   fc.assert(fc.property(axes, usual, fc.constantFrom(80, 1e6), check), { seed: 1, numRuns: 500 });
 });
+
+test("progress counts only the batches that are picked", async () => {
+  const reports = [];
+  const options = { device: "host", onProgress: (progress) => reports.push(progress) };
+  await withDataset(small, "data", (dataset) =>
+    collect(batchesOf(dataset, [4, 10], options, (index) => index % 2 === 0)),
+  );
+  assert.deepEqual(reports, [
+    { bytes: 160, totalBytes: 240 },
+    { bytes: 240, totalBytes: 240 },
+  ]);
+});

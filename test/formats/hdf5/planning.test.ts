@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { batchesOf } from "../../../src/formats/hdf5/batches/batches.js";
 import { Storage } from "../../../src/io/storage.js";
-import { contentOf, range, withDataset, writeCounting } from "./fixtures.js";
+import { contentOf, countingAt, range, withDataset, writeCounting } from "./fixtures.js";
 
 const device = "host";
 
@@ -47,6 +47,16 @@ test("selections, rows and batches decode the chunks they touch, once", async ()
     };
     assertEachOnce(await chunksDecodedBy(path, loop), 30);
   }
+});
+
+test("very many rows of one small chunk are planned a part at a time", async () => {
+  const path = writeCounting([1000, 2], { chunks: [1000, 2], compression: "gzip" });
+  const rows = range(0, 10_000).map((place) => (place * 7) % 1000);
+  const take = async (dataset) => {
+    const taken = await contentOf(await dataset.take(rows, { device }));
+    assert.deepEqual(taken, countingAt([1000, 2], [rows, [0, 1]]));
+  };
+  assert.equal((await chunksDecodedBy(path, take)).length, 3);
 });
 
 /** Rows, format and maximum shape. An extensible array has paged blocks only past 2^17 chunks. */

@@ -134,6 +134,7 @@ test("the types of HDF5 2 are known by their fields", { skip }, async (context) 
     FLOAT_BFLOAT16BE: ["bfloat16", pair],
     FLOAT_F8E4M3: ["float8_e4m3fn", pair],
     FLOAT_F8E5M2: ["float8_e5m2", pair],
+    "bias 8": [null, [-0, Number.POSITIVE_INFINITY]],
     FLOAT_F4E2M1: [null, pair],
     COMPLEX_IEEE_F32BE: ["complex64", [{ re: 1.5, im: -2 }]],
     COMPLEX_IEEE_F16LE: [null, [{ re: 1.5, im: -2 }]],

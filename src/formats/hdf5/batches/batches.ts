@@ -8,7 +8,7 @@ import {
   describeValue,
   invalidArgument,
 } from "../../../base/arguments.js";
-import { pace } from "../../../base/pacing.js";
+import { isOverdue, pace } from "../../../base/pacing.js";
 import type { ProgressOptions } from "../../../base/progress.js";
 import { KIB, MIB } from "../../../base/sizes.js";
 import { type DeviceLike, getDevice } from "../../../device/registry.js";
@@ -60,7 +60,7 @@ export async function* batchesOf(
   dataset: Dataset,
   batchShape: Shape,
   options: BatchOptions = {},
-  only: (index: number) => boolean = () => true,
+  only?: (index: number) => boolean,
 ): AsyncGenerator<Batch, void> {
   const release = dataset.location.file.others.hold();
   try {
@@ -83,7 +83,7 @@ async function* ownedBatches(
   dataset: Dataset,
   requestedShape: Shape,
   options: BatchOptions,
-  only: (index: number) => boolean,
+  only?: (index: number) => boolean,
 ): AsyncGenerator<Batch, void> {
   const { dtype, shape: datasetShape } = dataset.numericFacts();
   const { ranges, shape } = resolveSelection(options.select, datasetShape);
@@ -104,6 +104,7 @@ async function* ownedBatches(
   const grid = shape.map((size, axis) => Math.ceil(size / batchShape[axis]));
   const gridStrides = stridesOf(grid, 1);
   const isWanted = (offsets: readonly number[]) =>
+    !only ||
     only(offsets.reduce((sum, at, axis) => sum + (at / batchShape[axis]) * gridStrides[axis], 0));
   const geometry = {
     ranges,
@@ -118,7 +119,9 @@ async function* ownedBatches(
     isWanted: ({ offsets }) => isSmall || isWanted(project(offsets)),
   });
 
-  const totalBytes = elementCount(shape) * itemSize;
+  const countsWanted = only && options.onProgress;
+  const elements = countsWanted ? await countWanted(shape, batchShape, only) : elementCount(shape);
+  const totalBytes = elements * itemSize;
   let bytes = 0;
   for await (const block of blocks) {
     const chunk = new NDArray(block.memory, project(block.shape), dtype);
@@ -129,6 +132,20 @@ async function* ownedBatches(
       options.onProgress?.({ bytes, totalBytes });
     }
   }
+}
+
+/** The elements of the batches that `only` picks. */
+async function countWanted(
+  shape: Shape,
+  batchShape: Shape,
+  only: (index: number) => boolean,
+): Promise<number> {
+  let [index, elements] = [0, 0];
+  for (const batch of blocksOf(shape, batchShape)) {
+    if (only(index++)) elements += elementCount(batch.shape);
+    if (isOverdue()) await pace();
+  }
+  return elements;
 }
 
 /** The axes of a dataset that a selection's result has. Among axes of one index any will do. */

@@ -1,4 +1,5 @@
 /** Attribute messages, versions 1 to 3, from an object's header or its dense storage. */
+
 import { byteLengthOf, type Shape } from "../../../array/shape.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
 import { alignUp } from "../../../base/sizes.js";
@@ -7,6 +8,7 @@ import type { Cursor } from "../metadata/cursor.js";
 import { openDenseStorage } from "../metadata/dense-storage.js";
 import type { FileMetadata } from "../metadata/file-metadata.js";
 import { MESSAGE_IS_SHARED, type ObjectHeader } from "../metadata/object-header.js";
+import { sortInTurns } from "../sort-in-turns.js";
 import { parseDataspace } from "./dataspace.js";
 import { type Datatype, parseDatatype } from "./datatype.js";
 import { compareNames } from "./link.js";
@@ -32,10 +34,13 @@ export async function listAttributes(
   metadata: FileMetadata,
   header: ObjectHeader,
 ): Promise<StoredAttribute[]> {
-  const messages: Cursor[] = [];
+  const attributes: StoredAttribute[] = [];
   const limited = listLimiter();
-  for (const message of header.all("attribute"))
-    messages.push(limited(await metadata.bodyOf(message)));
+  const add = (message: Cursor) => attributes.push(parseAttribute(metadata, limited(message)));
+  for (const message of header.all("attribute")) {
+    if (isOverdue()) await pace();
+    add(await metadata.bodyOf(message));
+  }
   const info = header.first("attribute info");
   const dense = info && (await openDenseStorage(metadata.source, info.body, "attributes"));
   if (dense) {
@@ -46,10 +51,10 @@ export async function listAttributes(
         record.uint(1) & MESSAGE_IS_SHARED
           ? metadata.sharedObject("attribute", id)
           : dense.heap.object(id, "attribute message");
-      messages.push(limited(await message));
+      add(await message);
     }
   }
-  return messages.map((message) => parseAttribute(metadata, message)).sort(compareNames);
+  return sortInTurns(attributes, compareNames);
 }
 
 function parseAttribute(metadata: FileMetadata, message: Cursor): StoredAttribute {

@@ -7,6 +7,7 @@ import { openDenseStorage } from "../metadata/dense-storage.js";
 import type { ObjectHeader } from "../metadata/object-header.js";
 import type { MetadataSource } from "../metadata/source.js";
 import { openSymbolTable } from "../metadata/symbol-table.js";
+import { sortInTurns } from "../sort-in-turns.js";
 
 export type LinkTarget =
   | { readonly kind: "hard"; readonly address: number }
@@ -87,7 +88,8 @@ export async function findLink(table: LinkTable, name: string): Promise<Link | u
 
 /** In order of creation if the group tracks it, else by name. */
 export async function listLinks(table: LinkTable): Promise<Link[]> {
-  return (await table.list()).sort(
+  return sortInTurns(
+    await table.list(),
     (left, right) =>
       (left.creationOrder ?? 0) - (right.creationOrder ?? 0) || compareNames(left, right),
   );

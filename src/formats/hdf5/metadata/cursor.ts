@@ -23,7 +23,7 @@ export function unsupported(feature: string): MillraceError {
 }
 
 /** @internal */
-export function bufferOf(bytes: Uint8Array): Buffer {
+function bufferOf(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 

@@ -1,14 +1,20 @@
 /** Turns what callers ask for, a selection or a list of rows, into slabs for a layout to plan. */
+
 import type { Range } from "../../../array/selection.js";
-import { stridesOf } from "../../../array/shape.js";
+import { byteLengthOf, stridesOf } from "../../../array/shape.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
+import { KIB } from "../../../base/sizes.js";
 import type { DeviceBuffer } from "../../../device/buffer.js";
 import type { StoredDataset } from "../stored-dataset.js";
 import { needsWidening, type PlanContext, type Steps, swapOf } from "./layout.js";
 import { type Slab, slabOf } from "./slab.js";
 
-/** Rows are planned about this many at a time, but those of one chunk always together. */
+/** Rows are planned about this many at a time, and those of one chunk together. */
 const ROWS_A_PLAN = 1024;
+/** More rows of one chunk than this would hold up the event loop, so it is read again for the rest. */
+const MOST_ROWS_OF_A_CHUNK = 4096;
+/** Decoding this much takes as long as planning a row, which bounds the cost of decoding again. */
+const DECODED_BYTES_A_ROW = KIB;
 
 /** Packs `ranges` into `memory` in C order. */
 export async function* planRanges(
@@ -24,7 +30,7 @@ export async function* planRanges(
 
 /** Packs these indexes of the first axis into `memory`, in the order given. */
 export async function* planRows(
-  { facts, layout, chunkShape }: StoredDataset,
+  { facts, layout, chunkShape, filters }: StoredDataset,
   rows: Float64Array,
   memory: DeviceBuffer,
   context: PlanContext,
@@ -36,7 +42,9 @@ export async function* planRows(
   const { position } = layout;
   if (position !== undefined && !needsWidening(form)) {
     const file = await context.dataFile(facts.file.storage);
-    const positions = rows.map((row) => position + row * length);
+    const positions = new Float64Array(rows.length);
+    for (let place = 0; place < rows.length; place++)
+      positions[place] = position + rows[place] * length;
     yield [
       { kind: "ranges", file, positions, length, memory, memoryOffset: 0, swap: swapOf(form) },
     ];
@@ -50,9 +58,17 @@ export async function* planRows(
     targetStride: strides[axis],
   }));
   const bands = await placesByBand(rows, chunkShape?.[0] ?? 1);
+  const decodedBytes = chunkShape && filters.length > 0 ? byteLengthOf(chunkShape, form.size) : 0;
+  const mostRows = Math.max(MOST_ROWS_OF_A_CHUNK, Math.ceil(decodedBytes / DECODED_BYTES_A_ROW));
   let slabs: Slab[] = [];
   for (const band of Float64Array.from(bands.keys()).sort()) {
-    for (const place of bands.get(band) as number[]) {
+    const places = bands.get(band) as number[];
+    for (const [number, place] of places.entries()) {
+      if (number > 0 && number % mostRows === 0) {
+        yield* layout.plan(slabs, context);
+        slabs = [];
+      }
+      if (number % ROWS_A_PLAN === 0 && isOverdue()) await pace();
       const axes = [{ ...firstAxis, start: rows[place], count: 1 }, ...rowAxes];
       slabs.push({ memory, targetOffset: place * length, axes });
     }

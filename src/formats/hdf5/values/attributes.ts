@@ -1,8 +1,10 @@
 /** An object's attributes as JavaScript values. */
+
 import type { DType } from "../../../array/dtype.js";
 import type { Shape } from "../../../array/shape.js";
 import { describeValue } from "../../../base/arguments.js";
 import { MillraceError, withContext } from "../../../base/errors.js";
+import { isOverdue, pace } from "../../../base/pacing.js";
 import { convertElements, describeType, elementForm } from "../element-form.js";
 import { listAttributes } from "../messages/attribute.js";
 import type { Location } from "../paths.js";
@@ -30,6 +32,7 @@ export async function readAttributes(
   const stored = await listAttributes(file.metadata, await file.metadata.header(address));
   const attributes: Attribute[] = [];
   for (const { name, content } of stored) {
+    if (isOverdue()) await pace();
     try {
       const { type, shape, data } = await content();
       const form = elementForm(type);

@@ -1,8 +1,7 @@
 /** Writing one whole array as a dataset: first everything that can be refused, then the work. */
 import type { DType } from "../../../array/dtype.js";
-import { NDArray } from "../../../array/ndarray.js";
+import { checkArray, type NDArray } from "../../../array/ndarray.js";
 import type { Shape } from "../../../array/shape.js";
-import { describeValue, invalidArgument } from "../../../base/arguments.js";
 import type { ProgressOptions } from "../../../base/progress.js";
 import type { DeviceBuffer } from "../../../device/buffer.js";
 import type { Hold, OperationOptions } from "../../../device/operation.js";
@@ -41,11 +40,8 @@ export interface DatasetWrite {
   readonly rowCounts?: readonly number[];
 }
 
-export function holdArray(array: unknown, hold: Hold): HeldArray {
-  if (!(array instanceof NDArray)) {
-    throw invalidArgument(`expected an NDArray (see fromTypedArray), not ${describeValue(array)}`);
-  }
-  hold(array);
+export function holdArray(array: NDArray, hold: Hold): HeldArray {
+  hold(checkArray("the array", array));
   return { memory: array.buffer, shape: array.shape, dtype: array.dtype };
 }
 

@@ -10,7 +10,7 @@ import { numericType } from "./metadata/datatypes.js";
 
 export interface LayoutOptions {
   /** The shape of a chunk, or `true` to have one chosen. Any filter implies chunks. */
-  readonly chunks?: Shape | true;
+  readonly chunks?: Shape | true | null;
   readonly compression?: "gzip" | "zstd";
   /** 0 to 9 for gzip, where the default is 4; 1 to 22 for zstd, where it is 3. */
   readonly level?: number;
@@ -42,7 +42,8 @@ const LARGEST_CHUNK = GIB;
 export function chooseLayout(shape: Shape, dtype: DType, options: LayoutOptions = {}): Layout {
   const { size } = numericType(dtype);
   const filters = chooseFilters(options, size);
-  if (options.chunks === undefined && filters.length === 0) return { shape, dtype, filters };
+  const hasChunks = options.chunks !== undefined && options.chunks !== null;
+  if (!hasChunks && filters.length === 0) return { shape, dtype, filters };
   if (shape.length === 0) throw invalidArgument("a scalar cannot have chunks or filters");
   return { shape, dtype, filters, chunks: chooseChunks(options, shape, size, USUAL_CHUNK_LENGTH) };
 }
@@ -101,11 +102,12 @@ function chooseCompressor(compression: unknown, requestedLevel: number | undefin
 }
 
 function chooseChunks(
-  { chunks: requested = true }: LayoutOptions,
+  options: LayoutOptions,
   shape: Shape,
   elementSize: number,
   usualLength: number,
 ): Shape {
+  const requested = options.chunks ?? true;
   if (requested === true) return automaticChunks(shape, usualLength / elementSize);
   const chunks = checkShape(requested, "chunks");
   if (chunks.length !== shape.length || chunks.includes(0)) {

@@ -1,8 +1,9 @@
 /** One array as a whole file. */
+
 import type { NDArray } from "../../../array/ndarray.js";
 import { checkPath } from "../../../base/arguments.js";
-import { withContext } from "../../../base/errors.js";
 import { type OperationOptions, runOperation } from "../../../device/operation.js";
+import { unlessAborted } from "../../context.js";
 import { type PreparedAttributes, prepareAttributes } from "./attributes.js";
 import {
   type DatasetWrite,
@@ -27,7 +28,7 @@ export function toFile(
   options: ToFileOptions = {},
 ): Promise<void> {
   const addContext = (error: unknown): never => {
-    throw withContext(describeWrite(path, name), error);
+    throw unlessAborted(options.signal, describeWrite(path, name), error);
   };
   return runOperation(options, (hold) => {
     try {

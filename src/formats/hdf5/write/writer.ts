@@ -1,9 +1,12 @@
 /** A new file of many datasets, groups and attributes. */
+
 import type { NDArray } from "../../../array/ndarray.js";
 import { invalidArgument } from "../../../base/arguments.js";
-import { MillraceError, messageOf, withContext } from "../../../base/errors.js";
+import { MillraceError, messageOf } from "../../../base/errors.js";
 import type { ProgressOptions } from "../../../base/progress.js";
 import { type Hold, runOperation } from "../../../device/operation.js";
+import { unlessAborted } from "../../context.js";
+import { checkOptions } from "../../options.js";
 import { Appender } from "./appender.js";
 import { type AttributeValues, prepareAttributes } from "./attributes.js";
 import {
@@ -22,6 +25,7 @@ type Work = () => Promise<void>;
 
 /** Starts a file that appears at `path`, whole, when the writer commits. */
 export async function create(path: string, options: CreateOptions = {}): Promise<Writer> {
+  checkOptions(options, "stream");
   return new Writer(path, await Draft.begin(path, options));
 }
 
@@ -102,7 +106,9 @@ export class Writer {
   }
 
   /** Makes the file appear, and closes the writer. On failure the old file stays. */
-  async commit({ signal }: Pick<ProgressOptions, "signal"> = {}): Promise<void> {
+  async commit(options: Pick<ProgressOptions, "signal"> = {}): Promise<void> {
+    checkOptions(options, "stream");
+    const { signal } = options;
     try {
       const committing = this.#enqueue(async () => {
         for (const appender of this.#appenders.values()) await appender.flush(signal);
@@ -111,7 +117,7 @@ export class Writer {
       await this.close();
       await committing;
     } catch (error) {
-      throw withContext(`cannot commit ${this.path}`, error);
+      throw unlessAborted(signal, `cannot commit ${this.path}`, error);
     }
   }
 
@@ -143,11 +149,12 @@ export class Writer {
   #run(name: string, options: ProgressOptions, prepare: (hold: Hold) => Work): Promise<void> {
     const signal = options?.signal;
     const running = runOperation({ signal }, (hold) => {
+      checkOptions(options, "stream");
       const work = prepare(hold);
       return () => this.#enqueue(work, signal);
     });
     return running.catch((error) => {
-      throw withContext(describeWrite(this.path, name), error);
+      throw unlessAborted(signal, describeWrite(this.path, name), error);
     });
   }
 

@@ -180,6 +180,12 @@ def write_new_types(file):
             space = h5py.h5s.create_simple((len(content) // stored.get_size(),))
             dataset = h5py.h5d.create(file.id, name.encode(), stored, space)
             dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.frombuffer(content, "u1"), stored)
+    if stored := predefined("H5T_FLOAT_F8E4M3"):
+        # The fields of float8_e4m3fnuz, to which these bytes would be NaN and 128.
+        stored = stored.copy()
+        stored.set_ebias(8)
+        dataset = h5py.h5d.create(file.id, b"bias 8", stored, h5py.h5s.create_simple((2,)))
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.array([0x80, 0x78], "u1"), stored)
 
 
 IN_EVERY_FORMAT = {

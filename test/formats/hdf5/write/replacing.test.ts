@@ -182,3 +182,10 @@ test("removing a missing file is an error unless forced", async () => {
     await remove(path, { force: true });
   }
 });
+
+test("remove leaves a file that is not HDF5", async () => {
+  const path = newPath();
+  fs.writeFileSync(path, "notes");
+  await assert.rejects(remove(path, { force: true }), { code: "BAD_FORMAT" });
+  assert.equal(fs.readFileSync(path, "utf8"), "notes");
+});

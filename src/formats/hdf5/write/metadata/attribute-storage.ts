@@ -4,17 +4,19 @@
  * Dense storage is a fractal heap and an index by name. Ours holds each attribute as a "huge"
  * object, which lies outside the heap's blocks.
  */
+
 import type { Shape } from "../../../../array/shape.js";
 import { pace } from "../../../../base/pacing.js";
 import { KIB } from "../../../../base/sizes.js";
 import { lookup3 } from "../../checksum.js";
+import { sortInTurns } from "../../sort-in-turns.js";
 import { storeTree } from "./btree-v2.js";
 import { encodeDataspace } from "./dataset-messages.js";
 import type { Datatype } from "./datatypes.js";
 import { Fields, UNDEFINED } from "./fields.js";
 import type { FileSpace } from "./file-space.js";
 import { LARGEST_MESSAGE, type Message } from "./object-header.js";
-import { compareAsUtf8, sortInTurns } from "./ordering.js";
+import { compareAsUtf8 } from "./ordering.js";
 
 /** Headers are read and checksummed whole, even by those who want none of the attributes. */
 const MOST_BYTES_IN_HEADER = 256 * KIB;

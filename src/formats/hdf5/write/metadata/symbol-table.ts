@@ -2,12 +2,14 @@
  * A group's links as a symbol table: names in a local heap, and a B-tree over nodes of entries.
  * Every HDF5 reader knows this form, and it finds a name in logarithmic time.
  */
+
 import { pace } from "../../../../base/pacing.js";
+import { sortInTurns } from "../../sort-in-turns.js";
 import { TreeBuilder } from "./btree-v1.js";
 import { Fields, UNDEFINED } from "./fields.js";
 import type { FileSpace } from "./file-space.js";
 import type { Message } from "./object-header.js";
-import { compareAsUtf8, sortInTurns } from "./ordering.js";
+import { compareAsUtf8 } from "./ordering.js";
 
 /** The address of an object's header, or the path that a soft link holds. */
 export type LinkTarget = number | string;

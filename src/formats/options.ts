@@ -1,0 +1,35 @@
+/** The checks and defaults of options that the formats have in common. */
+import { describeValue, invalidArgument } from "../base/arguments.js";
+import { checkOperationOptions, type OperationOptions } from "../device/operation.js";
+import { type DeviceLike, getDevice } from "../device/registry.js";
+
+/** Options that only some calls take. To pass over one would give other data than was meant. */
+const ADVICE = {
+  stream: "await stream.synchronize() first",
+  into: "use the arrays that it gives",
+  select: "slice its result",
+} as const;
+
+export function checkOptions(options: object, ...notTaken: (keyof typeof ADVICE)[]): void {
+  checkOperationOptions(options);
+  if (Array.isArray(options)) {
+    throw invalidArgument(`options must be an object, not ${describeValue(options)}`);
+  }
+  const given = notTaken.find((name) => (options as Record<string, unknown>)[name] !== undefined);
+  if (given) throw invalidArgument(`this call does not take ${given}; ${ADVICE[given]}`);
+}
+
+interface Destination extends OperationOptions {
+  readonly device?: DeviceLike;
+  readonly into?: { readonly device: DeviceLike };
+}
+
+/** The device that a read is asked to fill, if anything names one. */
+export function deviceOf({ device, into, stream }: Destination): DeviceLike | undefined {
+  return device ?? into?.device ?? stream?.device;
+}
+
+/** Opening a GPU takes long, so it goes on while headers are read. The read reports a failure. */
+export function startDevice(options: Destination): void {
+  getDevice(deviceOf(options)).catch(() => undefined);
+}
