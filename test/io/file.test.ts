@@ -95,10 +95,6 @@ for (const direct of [false, true]) {
         const count = await file.read(memory, position, { allowShort: true });
         assert.equal(count, Math.max(0, remaining));
         await assertFails(file.read(memory, position), "SHORT_READ", new RegExp(path));
-        // A vendor's library may clear the rest of the file's last page.
-        if (file.route.name !== "staged") {
-          await memory.view(count, Math.min(4096, length - count)).fill(GUARD);
-        }
         await check(content.subarray(position), `${remaining} bytes`);
       }
     });

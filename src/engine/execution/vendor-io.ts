@@ -4,14 +4,15 @@
  * Stream and batch calls report failures poorly, and may stop short. Whatever they leave undone is
  * finished by the blocking call, which either moves the bytes or gives the exact cause.
  */
+import { fstatSync } from "node:fs";
 import { constants } from "node:os";
-import { errnoError, MillraceError } from "../../base/errors.js";
+import { errnoError, MillraceError, systemError } from "../../base/errors.js";
 import type { GpuContext } from "../../device/gpu/context.js";
 import { storageApi } from "../../device/storage/calls.js";
 import { STORAGE_VENDORS } from "../../device/storage/vendors.js";
 import { lastErrno } from "../../native/library.js";
 import { describeStorageCode, STORAGE_CODE_BASE } from "../../native/storage-libraries.js";
-import type { Direction } from "../plan-file.js";
+import type { Direction, FileAccess } from "../plan-file.js";
 import type { VendorCalls } from "../segment.js";
 import { type Extent, nextAlignedCall } from "./extents.js";
 import type { Slot } from "./slot.js";
@@ -39,9 +40,10 @@ export function moveByVendor(
   transfer: VendorTransfer,
 ): void {
   const { splitsRaggedEnds } = STORAGE_VENDORS[transfer.gpu.identity.kind];
-  const whole = extents.filter(
-    (extent) => !splitsRaggedEnds || nextAlignedCall(extent).length === extent.length,
-  );
+  if (transfer.direction === "read") stopAtEndOfFile(extents);
+  const whole = extents
+    .filter((extent) => extent.length > 0)
+    .filter((extent) => !splitsRaggedEnds || nextAlignedCall(extent).length === extent.length);
   if (calls.kind === "stream") moveOnStream(whole, calls.stream, transfer);
   if (calls.kind === "batch") {
     for (let first = 0; first < whole.length; first += calls.limit) {
@@ -49,6 +51,26 @@ export function moveByVendor(
     }
   }
   for (const extent of extents) finishBlocking(extent, transfer);
+}
+
+/** Asked for more than the file has, cuFile fills the rest of the target with stale bytes. */
+function stopAtEndOfFile(extents: readonly Extent[]): void {
+  const ends = new Map<FileAccess, number>();
+  for (const extent of extents) {
+    const end = ends.get(extent.file) ?? endOf(extent.file);
+    ends.set(extent.file, end);
+    extent.length = Math.max(0, Math.min(extent.length, end - extent.position));
+  }
+}
+
+function endOf({ descriptor, path }: FileAccess): number {
+  try {
+    const stats = fstatSync(descriptor);
+    // A block device reports no size.
+    return stats.isFile() ? stats.size : Number.POSITIVE_INFINITY;
+  } catch (error) {
+    throw systemError(`cannot examine ${path}`, error);
+  }
 }
 
 function finishBlocking(extent: Extent, { gpu, direction }: VendorTransfer): void {
