@@ -43,6 +43,11 @@ export function resolveSelection(
   return { ranges, shape: kept.map((range) => range.count) };
 }
 
+/** Fails unless `text` is an index string, whatever shape it may be meant for. */
+export function checkSelectionSyntax(text: string): void {
+  parse(text, 0);
+}
+
 /** The copy that packs `ranges` of an array with these byte strides densely, in C order. */
 export function selectionBox(
   ranges: readonly Range[],

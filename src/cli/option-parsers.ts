@@ -1,5 +1,6 @@
 /** Parsers of option values. What they throw is reported as bad usage. */
 import { InvalidArgumentError } from "commander";
+import { checkSelectionSyntax } from "../array/selection.js";
 import { GIB, KIB, MIB } from "../base/sizes.js";
 
 const SIZE_UNITS: Readonly<Record<string, number>> = { "": 1, k: KIB, m: MIB, g: GIB };
@@ -22,4 +23,13 @@ export function byteSize(text: string): number {
   const bytes = match ? Number(match[1]) * SIZE_UNITS[(match[2] ?? "").toLowerCase()] : 0;
   if (bytes >= 1 && bytes <= Number.MAX_SAFE_INTEGER) return Math.floor(bytes);
   throw new InvalidArgumentError("Expected a size such as 4096, 64K, 256M or 4G.");
+}
+
+export function selectionText(text: string): string {
+  try {
+    checkSelectionSyntax(text);
+    return text;
+  } catch {
+    throw new InvalidArgumentError('Expected a NumPy index, such as "2:6, ::2".');
+  }
 }

@@ -14,7 +14,7 @@ import { DEFAULT_LIMIT, readExcerpt } from "./display/excerpt.js";
 import { factsOf } from "./display/facts.js";
 import { drawPicture } from "./display/picture.js";
 import { type Statistics, statisticsOf } from "./display/statistics.js";
-import { integerAtLeast } from "./option-parsers.js";
+import { integerAtLeast, selectionText } from "./option-parsers.js";
 import { withProgressBar } from "./progress-bar.js";
 import { type Contents, printContents, printHeading, reportToJson } from "./show-report.js";
 import { addSourceFlags, openOptionsOf, type SourceFlags } from "./source-flags.js";
@@ -43,7 +43,7 @@ export function register(program: Command): void {
     .description("print the attributes and values of a dataset, tensor or array")
     .argument("<file>", "an HDF5, npy or safetensors file")
     .argument("[name]", "the object; without it, the root group or the array of an npy file")
-    .option("--select <selection>", 'a NumPy index, such as "2:6, ::2"')
+    .option("--select <selection>", 'a NumPy index, such as "2:6, ::2"', selectionText)
     .option("--limit <count>", "abridge more elements than this", parseLimit, DEFAULT_LIMIT)
     .option("--stats", "read the whole selection for its min, max, mean and NaN count")
     .option("--png <path>", "draw a 2-D selection")

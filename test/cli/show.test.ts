@@ -141,6 +141,7 @@ print(numpy.stack([grey, grey, grey, 255 * ~numpy.isnan(plane)], -1).astype(int)
     for (const [parameters, message] of cases) {
       assert.match((await millrace(["show", ...parameters], 1)).stderr, message);
     }
+    assert.match((await millrace(["show", "cube.npy", "--select", "x"], 2)).stderr, /NumPy index/);
     assertSameBytes(readFileSync(join(folder, "cube.npy")), before);
   });
 });

@@ -15,9 +15,13 @@ for path in paths:
         assert numpy.array_equal(values.ravel(), numpy.arange(values.size)), path
 print(len(paths))`;
 
-function inspect(folder, context) {
+/** The layouts that programs/writing.ts writes from each kind of device. */
+const FILE_COUNTS = { host: 30, cuda: 10, hip: 10 };
+
+function inspect(folder, context, deviceKinds) {
+  const count = deviceKinds.reduce((sum, kind) => sum + FILE_COUNTS[kind], 0);
   return context.test("h5py reads the files", { skip: needsPython(["h5py"]) }, () => {
-    assert.ok(Number(runPython(["-c", CHECK_WITH_H5PY, join(folder, "written")])) >= 30);
+    assert.equal(Number(runPython(["-c", CHECK_WITH_H5PY, join(folder, "written")])), count);
   });
 }
 

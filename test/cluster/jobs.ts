@@ -6,11 +6,11 @@ import { existsSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { buildStandIn, needsStandIns } from "../support/stand-ins.js";
 // Builds the stand-in GPU drivers once, and has every rank inherit them.
-import "../support/devices.js";
+import { testDevices } from "../support/devices.js";
 import { projectRoot, temporaryFolder } from "../support/files.js";
 import { start } from "../support/processes.js";
+import { buildStandIn, needsStandIns } from "../support/stand-ins.js";
 import { skipUnless } from "../support/tools.js";
 
 const PRELOAD = needsStandIns ? {} : { LD_PRELOAD: buildStandIn("loopback.cpp") };
@@ -97,7 +97,7 @@ export function recordsIn(stdout) {
 
 /**
  * Declares a test that runs a program of `programs/` once, with a subtest for each of its
- * scenarios. `inspect` then gets the folder that the ranks shared.
+ * scenarios. `inspect` then gets the folder that the ranks shared, and the kinds of device tried.
  */
 export function testScenarios(name, mpi, size, { inspect } = {}) {
   // GPU data reaches MPI through the host, so one MPI is enough to try every device.
@@ -119,6 +119,7 @@ export function testScenarios(name, mpi, size, { inspect } = {}) {
     }
     assert.equal(status, 0, stderr);
     assert.ok(records.length > 0, "the program ran no scenario");
-    await inspect?.(folder, context);
+    const kinds = mpi === openMpi ? (await testDevices()).map(({ kind }) => kind) : ["host"];
+    await inspect?.(folder, context, [...new Set(kinds)]);
   });
 }

@@ -155,7 +155,7 @@ export function describeType(type: Datatype): string {
     case "reference":
       return type.form === "revised" ? "reference" : `${type.form} reference`;
     default:
-      return dtype ?? `${type.kind}(${type.size})`;
+      return dtype ?? `${type.kind} of ${8 * type.size} bits`;
   }
 }
 

@@ -207,7 +207,7 @@ test("what cannot be stored is refused, and leaves nothing", async () => {
   const scalar = await fromTypedArray(Float32Array.of(1), [], { device: "host" });
   await refuse(scalar, { compression: "gzip" }, "INVALID_ARGUMENT", /scalar/);
   await refuse(scalar, { parts: 2 }, "INVALID_ARGUMENT", /scalar/);
-  await refuse(new Float32Array(4), {}, "INVALID_ARGUMENT", /expected an NDArray/);
+  await refuse(new Float32Array(4), {}, "INVALID_ARGUMENT", /must be an NDArray/);
   array.dispose();
   await refuse(array, {}, "DISPOSED", /disposed/);
   assert.deepEqual(readdirSync(dirname(path)), []);
