@@ -4,6 +4,7 @@ import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { hasRealGpu } from "./support/tools.js";
 
 const folder = fileURLToPath(new URL(".", import.meta.url));
 const flags = process.argv.slice(2).filter((argument) => argument.startsWith("--"));
@@ -18,5 +19,7 @@ if (files.length === 0) {
   console.error(`No test file matches ${filters.join(", ")}`);
   process.exit(1);
 }
-const parameters = ["--test", "--test-reporter=spec", ...flags, ...files];
+// A driver tells only the memory in use by all processes, which the tests for leaks depend on.
+const pace = hasRealGpu ? ["--test-concurrency=1"] : [];
+const parameters = ["--test", "--test-reporter=spec", ...pace, ...flags, ...files];
 process.exit(spawnSync(process.execPath, parameters, { stdio: "inherit" }).status ?? 1);

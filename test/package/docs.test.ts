@@ -13,7 +13,7 @@ import { projectRoot } from "../support/files.js";
 import { commandPath, runNode } from "../support/processes.js";
 import { needsStandIns } from "../support/stand-ins.js";
 import { needsProgram } from "../support/tools.js";
-import { compile, emptyProject, link } from "./project.js";
+import { compile, emptyProject, link, needsCompiler } from "./project.js";
 
 const ON_HOST = { MILLRACE_DEVICE: "host" };
 const WAYS_TO_RUN = {
@@ -47,7 +47,7 @@ const blocks = pages
   .filter((page) => page.endsWith(".md") && existsSync(join(projectRoot, page)))
   .flatMap(blocksOf);
 
-describe("the code in the manual", { concurrency: 2 }, () => {
+describe("the code in the manual", { concurrency: 2, skip: needsCompiler }, () => {
   const project = emptyProject();
   let messages = [];
 

@@ -1,11 +1,15 @@
 // A user's project in an empty folder, outside the checkout.
 import assert from "node:assert/strict";
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { projectRoot, temporaryFolder } from "../support/files.js";
 import { runNode } from "../support/processes.js";
+import { skipUnless } from "../support/tools.js";
 
 export const manifest = JSON.parse(readFileSync(join(projectRoot, "package.json"), "utf8"));
+
+const compilerFolder = join(projectRoot, "node_modules/typescript");
+export const needsCompiler = skipUnless(existsSync(compilerFolder), "TypeScript is not installed");
 
 /** What a program can import: "millrace", "millrace/hdf5" and so on. */
 export const entryPoints = Object.keys(manifest.exports)

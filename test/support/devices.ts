@@ -1,9 +1,9 @@
 // Importing this on a machine without a GPU makes the process, and its children, see stand-in GPUs.
-import { existsSync } from "node:fs";
 import { getDevice, listDevices } from "../../src/index.js";
 import { needsStandIns, standInEnvironment } from "./stand-ins.js";
+import { hasRealGpu } from "./tools.js";
 
-export const hasRealGpu = ["/dev/nvidiactl", "/dev/kfd", "/dev/dxg"].some(existsSync);
+export { hasRealGpu };
 
 /** The value for the `skip` option of a test that only hardware can run. */
 export const needsRealGpu = hasRealGpu ? false : "this machine has no GPU";

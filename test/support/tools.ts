@@ -1,5 +1,8 @@
 // Optional tools. Outside CI a test that needs a missing one skips; in CI it runs, and fails.
 import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+
+export const hasRealGpu = ["/dev/nvidiactl", "/dev/kfd", "/dev/dxg"].some(existsSync);
 
 /** With h5py on HDF5 2.x, NumPy, safetensors and ml_dtypes. */
 export const python = process.env.MILLRACE_TEST_PYTHON ?? "python3";
