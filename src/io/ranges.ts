@@ -2,6 +2,7 @@
 import { checkInteger, describeValue, invalidArgument } from "../base/arguments.js";
 import { contiguousBox } from "../device/box.js";
 import type { DeviceBuffer } from "../device/buffer.js";
+import { newBytes } from "../device/host/typed-arrays.js";
 import type { OperationOptions } from "../device/operation.js";
 import { forEachWindow } from "../device/windows.js";
 import type { ReadStep, RegionStep } from "../engine/plan.js";
@@ -28,11 +29,15 @@ export function checkPosition(position: unknown, byteLength: number): number {
 
 /** A copy, so that the caller may reuse the list at once. `gatherRanges` checks the values. */
 export function copyPositions(positions: Positions): Float64Array {
-  if (positions instanceof Float64Array) return positions.slice();
   if (!Array.isArray(positions) && !(ArrayBuffer.isView(positions) && "length" in positions)) {
     throw invalidArgument(`positions must be an array of numbers, not ${describeValue(positions)}`);
   }
-  const copy = new Float64Array(positions.length);
+  // Page faults are most of what a long list costs, and this memory has few.
+  const copy = new Float64Array(newBytes(positions.length * Float64Array.BYTES_PER_ELEMENT));
+  if (positions instanceof Float64Array) {
+    copy.set(positions);
+    return copy;
+  }
   for (let index = 0; index < copy.length; index++) {
     const position = positions[index];
     copy[index] = typeof position === "number" ? position : checkPosition(position, 0);
