@@ -1,13 +1,11 @@
-/** The host as a device. Its memory is JavaScript's, so the collector feels its weight. */
+/** The host as a device. */
 import { readFileSync } from "node:fs";
 import { freemem, totalmem } from "node:os";
 import { invalidArgument } from "../../base/arguments.js";
 import { MillraceError } from "../../base/errors.js";
 import { pace } from "../../base/pacing.js";
 import type { ProgressOptions } from "../../base/progress.js";
-import { alignUp, formatBytes, GIB, KIB, MIB, PAGE_SIZE } from "../../base/sizes.js";
-import { addressOf } from "../../native/pointers.js";
-import { discardPages, HUGE_PAGE_SIZE } from "../../native/system.js";
+import { formatBytes, KIB, MIB } from "../../base/sizes.js";
 import type {
   Allocation,
   Backend,
@@ -18,29 +16,26 @@ import type {
   Span,
 } from "../backend.js";
 import { type Box, boxByteLength } from "../box.js";
-import { Recycler } from "../recycler.js";
 import { splitBySize } from "../split-box.js";
 import { forEachWindow } from "../windows.js";
+import { HostAllocator } from "./allocator.js";
 import { copyBoxOnHost, repeatStart } from "./copy.js";
 import { elementsEqual, type HostElements, writeSequence } from "./numbers.js";
 import { viewSpan } from "./spans.js";
-import { newBytes } from "./typed-arrays.js";
 
 const WINDOW_BYTES = MIB;
 /** For work that JavaScript does element by element. */
 const WINDOW_ELEMENTS = 32 * KIB;
-const CACHE_LINE_BYTES = 64;
 
 export class HostBackend implements Backend {
-  readonly #recycler = new Recycler(GIB, returnPages);
+  readonly #allocator = new HostAllocator();
 
   allocate(byteLength: number): Allocation {
-    return this.#recycler.take(byteLength) ?? allocateFresh(byteLength);
+    return this.#allocator.allocate(byteLength);
   }
 
   free(allocation: Allocation): void {
-    // Small blocks cost nothing to make, and the collector takes them soon enough.
-    if (allocation.byteLength >= WINDOW_BYTES) this.#recycler.give(allocation);
+    this.#allocator.free(allocation);
   }
 
   checkForeign(span: Span): void {
@@ -51,7 +46,7 @@ export class HostBackend implements Backend {
   }
 
   async memoryInfo(): Promise<MemoryInfo> {
-    await returnPages(this.#recycler.takeAll());
+    await this.#allocator.flush();
     return { free: freemem(), total: totalmem() };
   }
 
@@ -121,29 +116,6 @@ export class HostBackend implements Backend {
 
 function windowOf({ span, format }: Elements, first: number, count: number): HostElements {
   return { bytes: viewSpan(span, first * format.size, count * format.size), format };
-}
-
-/** Large blocks start on a page, so that direct I/O can reach them without staging. */
-function alignmentFor(byteLength: number): number {
-  if (byteLength >= HUGE_PAGE_SIZE) return HUGE_PAGE_SIZE;
-  return byteLength >= PAGE_SIZE ? PAGE_SIZE : CACHE_LINE_BYTES;
-}
-
-function allocateFresh(byteLength: number): Allocation {
-  const alignment = alignmentFor(byteLength);
-  const buffer = newBytes(byteLength + alignment);
-  const backing = { buffer, address: addressOf(buffer) };
-  return { address: alignUp(backing.address, alignment), byteLength, backing };
-}
-
-/** The collector may take long to free a buffer, so its pages go back to the system before that. */
-async function returnPages(allocations: Allocation[]): Promise<void> {
-  const step = 16 * HUGE_PAGE_SIZE;
-  for (const allocation of allocations) {
-    await forEachWindow(allocation.byteLength, step, {}, (offset, length) => {
-      discardPages(allocation.address + offset, length);
-    });
-  }
 }
 
 function isMappedWritable({ address, byteLength }: Span): boolean {
