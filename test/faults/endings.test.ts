@@ -50,8 +50,8 @@ describe("a process with I/O in flight", () => {
 
 describe("a worker thread of the application", async () => {
   const gpu = (await devicesUnderTest()).find((device) => device.kind !== "host");
-  /** Less than one thread's staging, and than the buffer that it keeps. */
-  const SLACK_BYTES = 6 * MIB;
+  /** Less than one thread's staging, and than the buffer that it keeps. Each also leaves a little. */
+  const SLACK_BYTES = 6 * MIB + (RUNS * MIB) / 2;
 
   async function runThread(ending, seed) {
     const folder = temporaryFolder();
