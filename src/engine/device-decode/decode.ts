@@ -17,14 +17,12 @@ import { pipelineOf, refuseOnDevice } from "./stages.js";
 import { Wave } from "./wave.js";
 
 /** One chunk takes a GPU long, however idle it is, so speed comes from thousands at a time. */
-const MAX_WAVES_IN_FLIGHT = 8;
+const MAX_WAVES_IN_FLIGHT = 2;
 const MAX_WAVE_BYTES = GIB;
-/** Waves that their number of chunks keeps small may be more. */
-const FULL_WAVES_IN_FLIGHT = 2;
 const MIN_WAVE_BYTES = 8 * MIB;
-const MAX_WAVE_CHUNKS = 4096;
-/** With all waves in flight, scratch stays within about half of the memory that was free. */
-const FREE_BYTES_PER_WAVE_BYTE = 6 * FULL_WAVES_IN_FLIGHT;
+const MAX_WAVE_CHUNKS = 8192;
+/** With all waves in flight, scratch stays within half of the memory that was free. */
+const FREE_BYTES_PER_WAVE_BYTE = 6 * MAX_WAVES_IN_FLIGHT;
 const MAX_STORED_BYTES = 2 * GIB;
 const STEPS_PER_GROUP = 256;
 
@@ -34,7 +32,6 @@ interface PendingWave {
   readonly device: Device;
   readonly steps: ChunkStep[];
   readonly memories: Set<Memory>;
-  chunkBytes: number;
   placedBytes: number;
 }
 
@@ -49,7 +46,7 @@ export async function readDecodingOnDevice(
 class DeviceDecoding {
   readonly #options: TransferOptions;
   readonly #controller = new AbortController();
-  readonly #inFlight = new Map<Promise<void>, PendingWave>();
+  readonly #inFlight = new Set<Promise<void>>();
   #pending: PendingWave[] = [];
   #pendingChunks = 0;
   #pendingBytes = 0;
@@ -73,7 +70,7 @@ class DeviceDecoding {
     await new Transfer("read", { ...this.#options, signal, onProgress })
       .run(this.#divert(plan))
       .catch((error) => this.#controller.abort(error));
-    await Promise.all(this.#inFlight.keys());
+    await Promise.all(this.#inFlight);
     forget?.();
     signal.throwIfAborted();
   }
@@ -110,9 +107,7 @@ class DeviceDecoding {
       wave.placedBytes += boxByteLength(box);
     }
     this.#pendingChunks += 1;
-    const chunkBytes = Math.max(step.decodedLength, step.storedLength);
-    wave.chunkBytes += chunkBytes;
-    this.#pendingBytes += chunkBytes;
+    this.#pendingBytes += Math.max(step.decodedLength, step.storedLength);
     return this.#pendingBytes >= this.#waveBytes || this.#pendingChunks >= MAX_WAVE_CHUNKS;
   }
 
@@ -122,8 +117,7 @@ class DeviceDecoding {
       const isAlike = coding === step.coding && filterMask === step.filterMask;
       if (isAlike && decodedLength === step.decodedLength && wave.device === device) return wave;
     }
-    const nothing = { steps: [], memories: new Set<Memory>(), chunkBytes: 0, placedBytes: 0 };
-    const wave = { first: step, device, ...nothing };
+    const wave = { first: step, device, steps: [], memories: new Set<Memory>(), placedBytes: 0 };
     this.#pending.push(wave);
     return wave;
   }
@@ -134,20 +128,13 @@ class DeviceDecoding {
     this.#pending = [];
     this.#pendingBytes = 0;
     for (const wave of waves) {
-      while (!this.#hasRoom()) await Promise.race(this.#inFlight.keys());
+      while (this.#inFlight.size >= MAX_WAVES_IN_FLIGHT) await Promise.race(this.#inFlight);
       await pace(this.#controller.signal);
       const running: Promise<void> = this.#runWave(wave)
         .catch((error) => this.#controller.abort(error))
         .then(() => void this.#inFlight.delete(running));
-      this.#inFlight.set(running, wave);
+      this.#inFlight.add(running);
     }
-  }
-
-  #hasRoom(): boolean {
-    let bytes = 0;
-    for (const wave of this.#inFlight.values()) bytes += wave.chunkBytes;
-    const budget = FULL_WAVES_IN_FLIGHT * (this.#waveBytes ?? MAX_WAVE_BYTES);
-    return this.#inFlight.size < MAX_WAVES_IN_FLIGHT && bytes < budget;
   }
 
   async #runWave({ first, device, steps, memories, placedBytes }: PendingWave): Promise<void> {
