@@ -4,7 +4,6 @@ import { checkInteger, describeValue, invalidArgument } from "../base/arguments.
 import { MillraceError } from "../base/errors.js";
 import type { Release } from "../base/lifetime.js";
 import { formatBytes } from "../base/sizes.js";
-import { simplifyBox } from "../device/box.js";
 import type { DeviceBuffer } from "../device/buffer.js";
 import { copyBoxBetween, copyMemory } from "../device/copy-memory.js";
 import type { Device } from "../device/device.js";
@@ -15,7 +14,7 @@ import { type DeviceLike, getDevice } from "../device/registry.js";
 import { type SharedMemory, shareMemory } from "../device/sharing.js";
 import { DTYPES, type DType, type TypedArray, type TypedArrayOf } from "./dtype.js";
 import { encodeElement, type Scalar } from "./elements.js";
-import { resolveSelection, type Selection, selectionBox } from "./selection.js";
+import { insertionBox, resolveSelection, type Selection, selectionBox } from "./selection.js";
 import {
   byteLengthOf,
   elementCount,
@@ -84,17 +83,7 @@ export class NDArray<Type extends DType = DType> {
       hold(checkArray("the block", block));
       const starts = checkBlock(this, offsets, block);
       const { size } = DTYPES[this.dtype];
-      const [from, to] = [stridesOf(block.shape, size), stridesOf(this.shape, size)];
-      const box = simplifyBox({
-        sourceOffset: 0,
-        targetOffset: starts.reduce((sum, start, axis) => sum + start * to[axis], 0),
-        runLength: size,
-        axes: block.shape.map((count, axis) => ({
-          count,
-          sourceStride: from[axis],
-          targetStride: to[axis],
-        })),
-      });
+      const box = insertionBox({ shape: block.shape, offsets: starts }, this.shape, size);
       return () => copyBoxBetween(block.buffer, this.buffer, box, options);
     });
   }

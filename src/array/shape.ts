@@ -43,6 +43,10 @@ export function stridesOf(shape: Shape, itemSize: number): number[] {
   return strides;
 }
 
+export function offsetOf(indexes: readonly number[], strides: readonly number[]): number {
+  return strides.reduce((sum, stride, axis) => sum + indexes[axis] * stride, 0);
+}
+
 export function sameShape(left: Shape, right: Shape): boolean {
   return left.length === right.length && left.every((size, axis) => size === right[axis]);
 }

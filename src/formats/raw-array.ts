@@ -2,9 +2,8 @@
 
 import { DTYPES, type DType } from "../array/dtype.js";
 import { NDArray } from "../array/ndarray.js";
-import { type ResolvedSelection, selectionBox } from "../array/selection.js";
+import { insertionBox, type ResolvedSelection, selectionBox } from "../array/selection.js";
 import { byteLengthOf, type Shape, stridesOf } from "../array/shape.js";
-import { simplifyBox } from "../device/box.js";
 import type { DeviceBuffer } from "../device/buffer.js";
 import type { OperationOptions } from "../device/operation.js";
 import { type DeviceLike, getDevice } from "../device/registry.js";
@@ -84,19 +83,8 @@ function* readSteps(
 export function writeStep(
   { file, position, dtype, shape }: RawArray,
   block: NDArray,
-  offsets: readonly number[] = [],
+  offsets: readonly number[] = shape.map(() => 0),
 ): RegionStep {
-  const { size } = DTYPES[dtype];
-  const [from, to] = [stridesOf(block.shape, size), stridesOf(shape, size)];
-  const box = simplifyBox({
-    sourceOffset: 0,
-    targetOffset: offsets.reduce((sum, offset, axis) => sum + offset * to[axis], position),
-    runLength: size,
-    axes: block.shape.map((count, axis) => ({
-      count,
-      sourceStride: from[axis],
-      targetStride: to[axis],
-    })),
-  });
+  const box = insertionBox({ shape: block.shape, offsets }, shape, DTYPES[dtype].size, position);
   return { kind: "region", file, memory: block.buffer, box };
 }

@@ -1,5 +1,5 @@
 /** Plans for elements that lie end to end: in the object header, or in one range of a file. */
-import { byteLengthOf, elementCount, stridesOf } from "../../../array/shape.js";
+import { byteLengthOf, elementCount, offsetOf, stridesOf } from "../../../array/shape.js";
 import { KIB } from "../../../base/sizes.js";
 import type { ReadStep } from "../../../engine/plan.js";
 import type { PlanFile } from "../../../engine/plan-file.js";
@@ -15,7 +15,7 @@ import {
   regionStep,
   STEPS_A_GROUP,
 } from "./layout.js";
-import { denseGeometry, offsetOf, placementOf, type Slab } from "./slab.js";
+import { denseGeometry, placementOf, type Slab } from "./slab.js";
 import { touchedChunks } from "./touched-chunks.js";
 
 /** The elements from `first` to just before `end`, in C order, stored from `position` on. */

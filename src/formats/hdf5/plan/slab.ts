@@ -49,10 +49,6 @@ export function countsOf({ axes }: Slab): Shape {
   return axes.map(({ count }) => count);
 }
 
-export function offsetOf(indexes: readonly number[], strides: readonly number[]): number {
-  return strides.reduce((sum, stride, axis) => sum + indexes[axis] * stride, 0);
-}
-
 /** The smallest block that holds all of `slabs`, of which there is at least one. */
 export function boundsOf(slabs: readonly Slab[]): Range[] {
   return slabs[0].axes.map((_, axis) => {

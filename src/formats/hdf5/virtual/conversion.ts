@@ -1,7 +1,7 @@
 /** Sources whose numbers have another dtype than their virtual dataset. The host converts them. */
 import { DTYPES, type DType, type TypedArray, viewAs } from "../../../array/dtype.js";
 import { isNarrowFloat } from "../../../array/elements.js";
-import { elementCount, stridesOf } from "../../../array/shape.js";
+import { elementCount, offsetOf, stridesOf } from "../../../array/shape.js";
 import { MillraceError } from "../../../base/errors.js";
 import { pace } from "../../../base/pacing.js";
 import { KIB } from "../../../base/sizes.js";
@@ -9,7 +9,7 @@ import { hostDevice } from "../../../device/registry.js";
 import { blocksOf, chooseBlockShape, rangesOfBlock } from "../../blocks.js";
 import type { PlanContext, Steps } from "../plan/layout.js";
 import { runStretches } from "../plan/run.js";
-import { countsOf, denseGeometry, offsetOf, placementOf, type Slab, slabOf } from "../plan/slab.js";
+import { countsOf, denseGeometry, placementOf, type Slab, slabOf } from "../plan/slab.js";
 import type { StoredDataset } from "../stored-dataset.js";
 
 const ELEMENTS_READ_AT_ONCE = 1024 * KIB;

@@ -1,8 +1,14 @@
 /** Plans the writing of a block of a dataset. Pure: any process that knows the layout can do it. */
 import { DTYPES } from "../../../array/dtype.js";
-import { elementCount, formatShape, type Shape, stridesOf } from "../../../array/shape.js";
+import { blockBox, insertionBox } from "../../../array/selection.js";
+import {
+  elementCount,
+  formatShape,
+  offsetOf,
+  type Shape,
+  stridesOf,
+} from "../../../array/shape.js";
 import { invalidArgument } from "../../../base/arguments.js";
-import { type Box, simplifyBox } from "../../../device/box.js";
 import type { DeviceBuffer } from "../../../device/buffer.js";
 import type { EncodeStep, WriteStep } from "../../../engine/plan.js";
 import type { PlanFile } from "../../../engine/plan-file.js";
@@ -28,11 +34,7 @@ export function blockSteps(
   checkBlock(layout, block);
   if (elementCount(block.shape) === 0) return [];
   if (layout.chunks) return chunkSteps(layout, layout.chunks, file, block);
-  const { size } = DTYPES[layout.dtype];
-  const source = { offset: 0, strides: stridesOf(block.shape, size) };
-  const strides = stridesOf(layout.shape, size);
-  const target = { offset: position + dotProduct(block.offsets, strides), strides };
-  const box = boxOf(block.shape, size, source, target);
+  const box = insertionBox(block, layout.shape, DTYPES[layout.dtype].size, position);
   return [{ kind: "region", file, memory: block.memory, box }];
 }
 
@@ -62,12 +64,12 @@ function* chunkSteps(
   const strides = stridesOf(shape, size);
   const target = { offset: 0, strides: stridesOf(chunks, size) };
   const tagStrides = stridesOf(chunkGrid(layout.shape, chunks), 1);
-  const firstTag = dotProduct(chunkGrid(offsets, chunks), tagStrides);
+  const firstTag = offsetOf(chunkGrid(offsets, chunks), tagStrides);
   for (const index of gridIndexes(chunkGrid(shape, chunks))) {
     const start = index.map((place, axis) => place * chunks[axis]);
     const extent = start.map((first, axis) => Math.min(chunks[axis], shape[axis] - first));
-    const box = boxOf(extent, size, { offset: dotProduct(start, strides), strides }, target);
-    const tag = firstTag + dotProduct(index, tagStrides);
+    const box = blockBox(extent, size, { offset: offsetOf(start, strides), strides }, target);
+    const tag = firstTag + offsetOf(index, tagStrides);
     yield { kind: "encode", file, decodedLength, coding, placements: [{ memory, box }], tag };
   }
 }
@@ -79,26 +81,4 @@ function* gridIndexes(grid: Shape): Generator<Shape> {
     yield index;
     for (axis = grid.length - 1; axis >= 0 && ++index[axis] === grid[axis]; axis--) index[axis] = 0;
   }
-}
-
-interface Strided {
-  readonly offset: number;
-  readonly strides: Shape;
-}
-
-function boxOf(extent: Shape, elementSize: number, source: Strided, target: Strided): Box {
-  return simplifyBox({
-    sourceOffset: source.offset,
-    targetOffset: target.offset,
-    runLength: elementSize,
-    axes: extent.map((count, axis) => ({
-      count,
-      sourceStride: source.strides[axis],
-      targetStride: target.strides[axis],
-    })),
-  });
-}
-
-function dotProduct(left: Shape, right: Shape): number {
-  return left.reduce((sum, value, axis) => sum + value * right[axis], 0);
 }
