@@ -25,8 +25,7 @@ const BUS_BOUND_WEIGHT = 1.5;
 export interface DispatchOptions {
   /** Whether this segment is the whole plan. */
   readonly isWholePlan: boolean;
-  /** The pieces are separate requests, whose caller wants to hear of each as it finishes. */
-  readonly isBatch: boolean;
+  readonly isBatch: Segment["isBatch"];
   readonly stream: Stream | undefined;
   readonly freeSpace: BigInt64Array | undefined;
   readonly stopper: { readonly stopped: boolean; readonly signal: AbortSignal };
@@ -113,7 +112,6 @@ async function dispatchToPool(
       segment,
       seats,
       isBusBound: isBusBound(builder, weight),
-      eager: options.isBatch,
       signal,
       onResult,
     });
@@ -166,12 +164,13 @@ async function complete(
   builder: SegmentBuilder,
   files: readonly FileAccess[],
   tasks: Tasks,
-  { freeSpace }: DispatchOptions,
+  { freeSpace, isBatch }: DispatchOptions,
 ): Promise<Segment> {
   const { gpu } = builder.device;
   const kernels = gpu && wantsCopyKernel(builder) ? await builtInKernels(gpu, "arrays") : undefined;
   return {
     direction: builder.direction,
+    isBatch,
     tables: {
       tasks: tasks.table.address,
       pieces: builder.pieces.address,

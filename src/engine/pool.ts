@@ -16,7 +16,6 @@ export interface PoolRequest {
   readonly seats: number;
   /** The bus limits the job, not the cores, so a large pool leaves some to the event loop. */
   readonly isBusBound: boolean;
-  readonly eager: boolean;
   /** Withdraws the tasks that have not begun. */
   readonly signal: AbortSignal;
   onResult(result: TaskResult): void;
@@ -143,9 +142,9 @@ class Member {
       this.#waiting.push([job, seat]);
       return;
     }
-    const { segment, eager } = job.request;
+    const { segment } = job.request;
     job.keepAlive(this.#thread);
-    this.#thread.post({ job: job.id, segment, counters: job.claims.counters, seat, eager });
+    this.#thread.post({ job: job.id, segment, counters: job.claims.counters, seat });
   }
 
   #start(): void {

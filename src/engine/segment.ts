@@ -59,6 +59,8 @@ export type VendorCalls =
 
 export interface Segment {
   readonly direction: Direction;
+  /** The pieces are separate requests, whose caller wants to hear of each as it finishes. */
+  readonly isBatch: boolean;
   /** The addresses of the tables. */
   readonly tables: Readonly<Record<"tasks" | "pieces" | "placements" | "axes", number>>;
   /** Lane n has the tasks from `laneEnds[n - 1]` to `laneEnds[n]`. Workers spread over the lanes. */

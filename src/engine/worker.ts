@@ -25,8 +25,6 @@ export interface Invitation {
   readonly segment: Segment;
   readonly counters: Int32Array;
   readonly seat: number;
-  /** Report each task at once, because somebody waits for single pieces. */
-  readonly eager: boolean;
 }
 
 export interface Report {
@@ -164,8 +162,8 @@ class PoolWorker {
     job.unfinished -= 1;
     const left = job.unfinished === 0 && !job.claims.hasMore();
     if (left && this.#jobs.includes(job)) this.#jobs.splice(this.#jobs.indexOf(job), 1);
-    const isDue = performance.now() - job.reportedAt > REPORT_MILLISECONDS;
-    if (left || isDue || job.eager || result.error || result.faults) this.#report(job, left);
+    const isDue = job.segment.isBatch || performance.now() - job.reportedAt > REPORT_MILLISECONDS;
+    if (left || isDue || result.error || result.faults) this.#report(job, left);
   }
 
   #report(job: Job, left: boolean): void {

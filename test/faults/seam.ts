@@ -14,6 +14,7 @@ export const seam = new Library({
   prototypes: {
     watch: "void faultsWatch(const char *)",
     arm: "void faultsArm(const char *, long, long, int)",
+    spoil: "void faultsSpoil(long)",
     count: "long faultsCount(const char *)",
   },
 });

@@ -41,8 +41,14 @@ const DIRECT_FAULTS = [
   { kind: "direct read", ...REFUSED },
   { kind: "direct write", ...REFUSED },
   { kind: "direct read", effect: "EINTR" },
-  { kind: "direct read", effect: "EIO", cause: /^IO .*EIO/, mustFail: true },
-  { kind: "direct write", effect: "ENOSPC", cause: /^IO .*ENOSPC/, mustFail: true },
+  { kind: "direct read", effect: "EIO", times: FOR_EVER, cause: /^IO .*EIO/, mustFail: true },
+  {
+    kind: "direct write",
+    effect: "ENOSPC",
+    times: FOR_EVER,
+    cause: /^IO .*ENOSPC/,
+    mustFail: true,
+  },
 ];
 
 async function countCalls(trial, faults, options) {

@@ -26,6 +26,7 @@ struct State {
   std::string folder;
   std::map<std::string, Rule> rules;
   std::map<std::string, long> counts;
+  off_t badByte = -1;
 };
 
 // Never destroyed: threads may still call while the process ends.
@@ -43,11 +44,17 @@ extern "C" void faultsWatch(const char* folder) {
   state().folder = folder;
   state().rules.clear();
   state().counts.clear();
+  state().badByte = -1;
 }
 // Lets `skip` calls of a kind through, and gives the next `times` the effect.
 extern "C" void faultsArm(const char* kind, long skip, long times, int effect) {
   LOCKED;
   state().rules[kind] = {skip, times, effect};
+}
+// Makes every transfer that includes this byte of a file fail, as a bad sector does.
+extern "C" void faultsSpoil(long position) {
+  LOCKED;
+  state().badByte = position;
 }
 // How many calls of a kind were made, or with "hit" how many met an effect.
 extern "C" long faultsCount(const char* kind) {
@@ -84,10 +91,16 @@ static int effectOn(const std::string& path, const std::string& kind, int flags 
   return effect;
 }
 
+static bool includesBadByte(off_t position, size_t length) {
+  LOCKED;
+  return state().badByte >= position && state().badByte < position + (off_t)length;
+}
+
 // Says whether the transfer goes ahead, and may shorten it or its file.
 static bool transfers(const char* kind, int descriptor, size_t& length, off_t position) {
   const int effect = effectOn(linkOf(descriptor), kind, fcntl(descriptor, F_GETFL));
   if (length >= LARGE_BYTES && effectOn(linkOf(descriptor), "large transfer") > 0) return false;
+  if (includesBadByte(position, length) && isWatched(linkOf(descriptor))) return (errno = EIO, false);
   if (effect == SHORT) length = (length + 1) / 2;
   if (effect == TRUNCATE) return truncate(linkOf(descriptor).c_str(), position + length / 2) == 0;
   return effect <= 0;

@@ -3,7 +3,15 @@ import { type MillraceError, recordError } from "../../base/errors.js";
 import { PAGE_SIZE } from "../../base/sizes.js";
 import type { Piece } from "../segment.js";
 import type { TaskContext } from "./context.js";
-import { type Extent, isDirect, PackedExtents, StraightExtents } from "./extents.js";
+import {
+  addressIn,
+  type Extent,
+  isDirect,
+  movedOf,
+  newExtent,
+  PackedExtents,
+  StraightExtents,
+} from "./extents.js";
 import { moveByVendor } from "./vendor-io.js";
 
 /** Lays out the plain pieces of a task. */
@@ -43,6 +51,27 @@ export function moveExtents(context: TaskContext, extents: Extent[]): void | Pro
   const { direction, vendorCalls } = segment;
   if (gpu && vendorCalls) return moveByVendor(extents, vendorCalls, { gpu, slot, direction });
   return waiting.moveExtents(extents, direction);
+}
+
+/**
+ * Requests of a batch that shared a call which failed are tried again one by one, so that a bad
+ * one fails alone. `extents` has the extent of each piece, and gets the new ones in their place.
+ */
+export async function retryApart(
+  context: TaskContext,
+  extents: (Extent | undefined)[],
+): Promise<void> {
+  const retries: Extent[] = [];
+  context.pieces.forEach((piece, index) => {
+    const shared = extents[index];
+    const { file, position, storedLength } = piece;
+    if (shared?.error?.code !== "IO" || shared.length === storedLength) return;
+    if (movedOf(shared, piece) === storedLength) return;
+    const own = newExtent(file, position, storedLength, addressIn(shared, piece), shared.base);
+    extents[index] = own;
+    retries.push(own);
+  });
+  if (retries.length > 0) await moveExtents(context, retries);
 }
 
 export function noteFault(

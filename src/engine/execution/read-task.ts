@@ -8,7 +8,7 @@ import { describeChunk } from "../plan.js";
 import { type Piece, PieceKind } from "../segment.js";
 import type { TaskContext } from "./context.js";
 import { addressIn, type Extent, movedOf, PackedExtents } from "./extents.js";
-import { moveExtents, noteFault, PlainLayout } from "./file-side.js";
+import { moveExtents, noteFault, PlainLayout, retryApart } from "./file-side.js";
 import { Placing, placeOversize } from "./placing.js";
 
 export async function startRead(context: TaskContext): Promise<void> {
@@ -23,6 +23,7 @@ export async function startRead(context: TaskContext): Promise<void> {
     return straight[index] ?? (piece.kind === PieceKind.coded ? coded : plain.packed).add(piece);
   });
   await moveExtents(context, plain.extents.concat(coded.extents));
+  if (context.segment.isBatch) await retryApart(context, extents);
 
   const placing = new Placing(context);
   for (let index = 0; index < pieces.length; index++) {

@@ -6,7 +6,7 @@ import type { FileAccess } from "../plan-file.js";
 import { type Piece, PieceKind } from "../segment.js";
 import type { Continuation, TaskContext } from "./context.js";
 import { addressIn, type Extent, movedOf, newExtent } from "./extents.js";
-import { moveExtents, noteFault, PlainLayout } from "./file-side.js";
+import { moveExtents, noteFault, PlainLayout, retryApart } from "./file-side.js";
 import { Placing, placeOversize } from "./placing.js";
 
 interface GatheredChunk {
@@ -17,11 +17,11 @@ interface GatheredChunk {
 export async function startWrite(context: TaskContext): Promise<Continuation> {
   const layout = new PlainLayout(context);
   const placing = new Placing(context);
-  const extents = new Map<Piece, Extent>();
+  const extents: (Extent | undefined)[] = [];
   const chunks: GatheredChunk[] = [];
-  for (const piece of context.pieces) {
+  for (const [index, piece] of context.pieces.entries()) {
     if (piece.kind === PieceKind.plain) {
-      extents.set(piece, layout.addStraight(piece) ?? stagePlain(piece, layout, placing));
+      extents[index] = layout.addStraight(piece) ?? stagePlain(piece, layout, placing);
     } else if (piece.decodedLength > context.slot.capacity) {
       // The scratch that holds it is shared with the next task, so it cannot wait.
       await storeChunks(context, [await gatherOversize(context, piece)]);
@@ -34,13 +34,19 @@ export async function startWrite(context: TaskContext): Promise<Continuation> {
   await placing.start();
   return async () => {
     await moveExtents(context, layout.extents);
-    for (const [piece, extent] of extents) {
-      const moved = movedOf(extent, piece);
-      if (extent.error && moved < piece.storedLength)
-        noteFault(context, piece, moved, extent.error);
-    }
+    if (context.segment.isBatch) await retryApart(context, extents);
+    noteUnwritten(context, extents);
     await storeChunks(context, chunks);
   };
+}
+
+function noteUnwritten(context: TaskContext, extents: readonly (Extent | undefined)[]): void {
+  context.pieces.forEach((piece, index) => {
+    const extent = extents[index];
+    if (!extent?.error) return;
+    const moved = movedOf(extent, piece);
+    if (moved < piece.storedLength) noteFault(context, piece, moved, extent.error);
+  });
 }
 
 function stagePlain(piece: Piece, layout: PlainLayout, placing: Placing): Extent {
