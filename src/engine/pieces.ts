@@ -144,12 +144,20 @@ function* rangePieces(step: RangesStep): Generator<PlannedPiece> {
       yield* regionPieces({ kind: "region", file, memory, box, swap }, "read");
       continue;
     }
-    const listed = new Float64Array(Math.min(groupSize, positions.length - first));
-    for (let index = 0; index < listed.length; index++) listed[index] = positions[first + index];
+    const listed = positions.subarray(first, first + groupSize);
     const decodedLength = listed.length * length;
-    const placements = [{ memory, box: contiguousBox(0, offset, decodedLength) }];
-    const piece = plainPiece(file, 0, length, swapCoding(swap), 0, placements);
-    yield { ...piece, kind: PieceKind.ranges, listed, decodedLength };
+    yield {
+      kind: PieceKind.ranges,
+      file,
+      listed,
+      position: 0,
+      storedLength: length,
+      decodedLength,
+      coding: swapCoding(swap),
+      filterMask: 0,
+      tag: 0,
+      placements: [{ memory, box: contiguousBox(0, offset, decodedLength) }],
+    };
   }
 }
 

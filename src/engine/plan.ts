@@ -26,7 +26,7 @@ export interface RegionStep {
 export interface RangesStep {
   readonly kind: "ranges";
   readonly file: PlanFile;
-  readonly positions: ArrayLike<number>;
+  readonly positions: Float64Array;
   readonly length: number;
   readonly memory: DeviceBuffer;
   readonly memoryOffset: number;

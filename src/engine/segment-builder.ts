@@ -13,7 +13,7 @@ import { checkPlacement, checkRange } from "./bounds.js";
 import type { PlannedPiece } from "./pieces.js";
 import type { Placement } from "./plan.js";
 import type { Direction, FileUse, PlanFile } from "./plan-file.js";
-import { AXIS, PIECE, PieceKind, PLACEMENT } from "./segment.js";
+import { AXIS, PIECE, PLACEMENT } from "./segment.js";
 import { Table } from "./table.js";
 
 type FileTally = { -readonly [Key in keyof FileUse]: FileUse[Key] } & { readonly index: number };
@@ -27,6 +27,7 @@ export class SegmentBuilder {
   readonly pieces: Table = new Table(PIECE.width);
   readonly placements: Table = new Table(PLACEMENT.width);
   readonly axes: Table = new Table(AXIS.width);
+  readonly positions: Table = new Table(1);
   readonly files: Map<PlanFile, FileTally> = new Map();
   readonly codings: Map<Coding, number> = new Map();
   readonly memories: Set<Memory> = new Set();
@@ -41,14 +42,12 @@ export class SegmentBuilder {
   }
 
   add(piece: PlannedPiece): void {
-    const ranges = piece.kind === PieceKind.ranges ? piece.listed : undefined;
-    const rangeCount = ranges?.length ?? 1;
+    const { listed } = piece;
+    const isRanges = listed instanceof Float64Array;
     const tally = piece.file && this.#tallyOf(piece.file);
-    for (let index = 0; index < rangeCount; index++) {
-      const position = ranges ? ranges[index] : piece.position;
-      checkRange(piece, position);
-      if (tally) count(tally, position, piece.storedLength);
-    }
+    const position = isRanges
+      ? this.#addRanges(piece, listed, tally)
+      : this.#addRange(piece, tally);
     const firstPlacement = this.placements.rowCount;
     let placedBytes = 0;
     for (const placement of piece.placements) placedBytes += this.#addPlacement(placement, piece);
@@ -57,7 +56,7 @@ export class SegmentBuilder {
     const { cells } = this.pieces;
     cells[row + PIECE.kind] = piece.kind;
     cells[row + PIECE.file] = tally?.index ?? 0;
-    cells[row + PIECE.position] = piece.listed ? this.#keep(piece.listed) : piece.position;
+    cells[row + PIECE.position] = position;
     cells[row + PIECE.storedLength] = piece.storedLength;
     cells[row + PIECE.decodedLength] = piece.decodedLength;
     cells[row + PIECE.coding] = piece.coding ? this.#noteCoding(piece.coding) : -1;
@@ -66,12 +65,28 @@ export class SegmentBuilder {
     cells[row + PIECE.firstPlacement] = firstPlacement;
     cells[row + PIECE.endPlacement] = this.placements.rowCount;
     cells[row + PIECE.placedBytes] = placedBytes;
-    cells[row + PIECE.rangeCount] = rangeCount;
+    cells[row + PIECE.rangeCount] = isRanges ? listed.length : 1;
   }
 
   /** Lets go of the files and the memory, once no thread works on the segment. */
   release(): void {
     for (const release of this.#releases) release();
+  }
+
+  /** Gives the position in the file, or the address of inline bytes. */
+  #addRange(piece: PlannedPiece, tally: FileTally | undefined): number {
+    countRange(piece, piece.position, tally);
+    return piece.listed ? this.#keep(piece.listed) : piece.position;
+  }
+
+  /** Gives the row of the first position. */
+  #addRanges(piece: PlannedPiece, positions: Float64Array, tally: FileTally | undefined): number {
+    for (let index = 0; index < positions.length; index++) {
+      countRange(piece, positions[index], tally);
+    }
+    const firstRow = this.positions.append(positions.length);
+    this.positions.cells.set(positions, firstRow);
+    return firstRow;
   }
 
   #addPlacement(placement: Placement, piece: PlannedPiece): number {
@@ -128,7 +143,10 @@ export class SegmentBuilder {
   }
 }
 
-function count(tally: FileTally, position: number, length: number): void {
+function countRange(piece: PlannedPiece, position: number, tally: FileTally | undefined): void {
+  checkRange(piece, position);
+  if (!tally) return;
+  const length = piece.storedLength;
   tally.start = Math.min(tally.start, position);
   tally.end = Math.max(tally.end, position + length);
   tally.byteLength += length;

@@ -17,7 +17,7 @@ export const PieceKind = {
   coded: 1,
   /** Not from a file: its position is an address in the planner's memory. */
   inline: 2,
-  /** Stands for many plain pieces of `storedLength`, whose positions are listed at that address. */
+  /** Stands for many plain pieces of `storedLength`, whose positions are listed from that row on. */
   ranges: 3,
 } as const;
 export type PieceKind = (typeof PieceKind)[keyof typeof PieceKind];
@@ -62,7 +62,9 @@ export interface Segment {
   /** The pieces are separate requests, whose caller wants to hear of each as it finishes. */
   readonly isBatch: boolean;
   /** The addresses of the tables. */
-  readonly tables: Readonly<Record<"tasks" | "pieces" | "placements" | "axes", number>>;
+  readonly tables: Readonly<
+    Record<"tasks" | "pieces" | "placements" | "axes" | "positions", number>
+  >;
   /** Lane n has the tasks from `laneEnds[n - 1]` to `laneEnds[n]`. Workers spread over the lanes. */
   readonly laneEnds: readonly number[];
   readonly files: readonly FileAccess[];
@@ -137,15 +139,15 @@ export function piecesOfTask(segment: Segment, task: number): Piece[] {
       ),
     };
     if (piece.kind !== PieceKind.ranges) pieces.push(piece);
-    else expandRanges(piece, rows[cell + PIECE.rangeCount], pieces);
+    else expandRanges(segment, piece, rows[cell + PIECE.rangeCount], pieces);
   }
   return pieces;
 }
 
-function expandRanges(ranges: Piece, count: number, pieces: Piece[]): void {
+function expandRanges(segment: Segment, ranges: Piece, count: number, pieces: Piece[]): void {
   const { row, file, storedLength, coding, tag } = ranges;
   const [{ targetOffset: start, base }] = ranges.boxes;
-  const positions = viewRows(ranges.position, 1, 0, count);
+  const positions = viewRows(segment.tables.positions, 1, ranges.position, ranges.position + count);
   for (let index = 0; index < count; index++) {
     const targetOffset = start + index * storedLength;
     pieces.push({

@@ -15,15 +15,16 @@ export class Table {
     this.cells = new Float64Array(expectedRows * width);
   }
 
-  /** Adds a row, and gives the index of its first cell. `cells` may be a new array afterwards. */
-  append(): number {
+  /** Adds rows, and gives the index of their first cell. `cells` may be a new array afterwards. */
+  append(count: number = 1): number {
     const start = this.rowCount * this.width;
-    if (start === this.cells.length) {
-      const larger = new Float64Array(GROWTH * start);
+    const end = start + count * this.width;
+    if (end > this.cells.length) {
+      const larger = new Float64Array(Math.max(GROWTH * this.cells.length, end));
       larger.set(this.cells);
       this.cells = larger;
     }
-    this.rowCount += 1;
+    this.rowCount += count;
     return start;
   }
 
@@ -31,8 +32,9 @@ export class Table {
     return this.cells[row * this.width + column];
   }
 
+  /** 0 if it is empty, which spares small transfers a native call. */
   get address(): number {
-    return addressOf(this.cells);
+    return this.rowCount > 0 ? addressOf(this.cells) : 0;
   }
 }
 

@@ -99,10 +99,12 @@ onEveryDevice("read plans", (device) => {
 
   it("swap ranges", async () => {
     await using file = await Storage.open(path, "r");
-    const [positions, swap] = [[101, 101, 105, 109, 1], { kind: "byteswap", width: 4 }];
+    const positions = Float64Array.of(101, 101, 105, 109, 1);
+    const swap = { kind: "byteswap", width: 4 };
     const { memory, check } = await guardedMemory(device, 40);
     await readPlan([{ kind: "ranges", file, positions, length: 8, memory, memoryOffset: 0, swap }]);
-    await check(swapped(Buffer.concat(positions.map((at) => content.subarray(at, at + 8))), 4));
+    const ranges = Array.from(positions, (at) => content.subarray(at, at + 8));
+    await check(swapped(Buffer.concat(ranges), 4));
   });
 
   for (const [title, coding, encode] of [
