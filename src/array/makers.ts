@@ -1,5 +1,6 @@
 /** The ways to make an array. */
 import { checkInteger, describeValue, invalidArgument } from "../base/arguments.js";
+import { MillraceError } from "../base/errors.js";
 import type { ProgressOptions } from "../base/progress.js";
 import { KIB } from "../base/sizes.js";
 import type { Sequence } from "../device/backend.js";
@@ -127,6 +128,11 @@ export function checkRange(
     );
   }
   const length = Math.max(0, Math.ceil((stop - start) / step));
+  // Devices work the values out as doubles, which would round them.
+  if (needsIntegers && length > 1 && !Number.isSafeInteger(stop - start)) {
+    const message = `an arange of ${dtype} must span less than 2^53, unlike ${start} to ${stop}`;
+    throw new MillraceError("LIMIT", message);
+  }
   return { start, step, length: checkInteger("the length of an arange", length) };
 }
 

@@ -133,6 +133,8 @@ onEveryDevice("makers", (device) => {
     for (const mistake of mistakes) await assertFails(mistake, "INVALID_ARGUMENT");
     await assertFails(empty(Array(33).fill(1), { device }), "LIMIT");
     await assertFails(empty([2 ** 40, 2 ** 40], { device }), "LIMIT");
+    const start = Number.MIN_SAFE_INTEGER;
+    await assertFails(arange(-start, { device, start, step: 2 ** 51 + 1 }), "LIMIT");
     await assertFails(empty([2 ** 47], { device }), "OUT_OF_MEMORY");
   });
 });
