@@ -2,7 +2,7 @@
 /** The `millrace` command. Each subcommand is a module, loaded only when it is needed. */
 import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
-import { MillraceError, systemCodeOf } from "../base/errors.js";
+import { MillraceError, messageOf, systemCodeOf, systemError } from "../base/errors.js";
 import { printable } from "./terminal.js";
 
 /** Each names a module beside this one that exports `register(program)`. */
@@ -29,16 +29,33 @@ async function createProgram(requested: string | undefined): Promise<Command> {
 function exitStatusOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_BAD_USAGE;
   if (!(error instanceof MillraceError)) throw error;
-  process.stderr.write(`millrace: ${error.message.split("\n").map(printable).join("\n")}\n`);
+  printFailure(error.message);
   return EXIT_FAILURE;
 }
 
-process.stdout.on("error", (error) => {
-  // The reader has seen enough, as in `millrace ls big.h5 | head`.
-  if (systemCodeOf(error) === "EPIPE") process.exit();
-  throw error;
-});
+function printFailure(message: string): void {
+  process.stderr.write(`millrace: ${message.split("\n").map(printable).join("\n")}\n`);
+}
 
+/**
+ * Output that cannot be written never stops a command. To end it there would leave the rest of its
+ * work undone, and give a status that says nothing about that work.
+ */
+function outliveOutputErrors(): void {
+  let isReported = false;
+  process.stderr.on("error", () => undefined);
+  process.stdout.on("error", (error) => {
+    // The reader has seen enough, as in `millrace ls big.h5 | head`.
+    if (isReported || systemCodeOf(error) === "EPIPE") return;
+    isReported = true;
+    printFailure(messageOf(systemError("cannot write to standard output", error)));
+    process.once("exit", () => {
+      process.exitCode ||= EXIT_FAILURE;
+    });
+  });
+}
+
+outliveOutputErrors();
 try {
   const program = await createProgram(process.argv[2]);
   await program.parseAsync();

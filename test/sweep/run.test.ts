@@ -87,6 +87,20 @@ describe("sweeps of configs", { concurrency: 3 }, () => {
     assert.deepEqual(readdirSync(workspace.folder).sort(), ["self.ini", "x.ini"]);
   });
 
+  for (const output of ["stdout", "stderr"]) {
+    test(`every config is swept although nobody reads ${output}`, async () => {
+      const workspace = new Workspace(configOf(2)).write(
+        "y.ini",
+        configOf(2, "results-file=y.csv"),
+      );
+      const parameters = [...clientFlags, "--devices", "0", "x.ini", "y.ini"];
+      const { child, finished } = workspace.startCommand(parameters);
+      child[output].destroy();
+      assert.equal((await finished).status, 0);
+      assert.equal(workspace.read("y.csv"), workspace.read());
+    });
+  }
+
   test("text from a config never reaches a shell", async () => {
     const name = "$(touch pwned);`touch pwned`.csv";
     const workspace = new Workspace(configOf(2, `results-file=${name}`, `library-file=${name}`));
