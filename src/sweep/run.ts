@@ -1,5 +1,4 @@
 /** `runSweep`: checks every input first, so that a mistake costs no GPU time, then sweeps each. */
-import { resolve } from "node:path";
 import { invalidArgument } from "../base/arguments.js";
 import { pace } from "../base/pacing.js";
 import { ClientWork, pathForClient } from "./client-work.js";
@@ -9,7 +8,7 @@ import type { FoundGpus } from "./gpu-tools.js";
 import { findGpus } from "./gpus.js";
 import { JobWork } from "./job-work.js";
 import { isolate } from "./masks.js";
-import { checkReplaceable } from "./publish.js";
+import { checkReplaceable, realPathOf } from "./publish.js";
 import { findProgram, notifier, type Settings, settingsOf } from "./settings.js";
 import { homeOf, peekAtLatest } from "./state.js";
 import { planOne, sweepOne } from "./sweep-one.js";
@@ -53,7 +52,7 @@ async function assignConfigs(settings: Settings): Promise<Assignment[]> {
     await pace(settings.signal);
     works.push(await ClientWork.create(config, client));
   }
-  checkOutputsAreDistinct(works);
+  await checkOutputsAreDistinct(works);
   pathForClient(cwd, settings.stateDir);
 
   const devices = settings.devices ?? ordinalsOf(await discover(settings));
@@ -98,13 +97,15 @@ function mentionWhatIsLeftOut(config: Config, notify: (message: string) => void)
   }
 }
 
-function checkOutputsAreDistinct(works: readonly ClientWork[]): void {
-  const uses = new Map(works.map(({ source }) => [resolve(source), "is a config"]));
+async function checkOutputsAreDistinct(works: readonly ClientWork[]): Promise<void> {
+  const uses = new Map<string, string>();
+  for (const { source } of works) uses.set(await realPathOf(source), "is a config");
   for (const { source, outputs, exclusiveOutputs } of works) {
     for (const path of outputs) {
-      const use = uses.get(path);
+      const real = await realPathOf(path);
+      const use = uses.get(real);
       if (use) throw invalidArgument(`${source} would overwrite ${path}, which ${use}`);
-      if (exclusiveOutputs.includes(path)) uses.set(path, `holds results of ${source}`);
+      if (exclusiveOutputs.includes(path)) uses.set(real, `holds results of ${source}`);
     }
   }
 }

@@ -1,6 +1,6 @@
 // Whole sweeps that go well: the library call, the lock, job lists and the display.
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { runSweep } from "../../src/sweep/index.js";
@@ -85,6 +85,22 @@ describe("sweeps of configs", { concurrency: 3 }, () => {
     }
     await runSweep({ ...optionsFor(workspace), devices: [0], dryRun: true });
     assert.deepEqual(readdirSync(workspace.folder).sort(), ["self.ini", "x.ini"]);
+  });
+
+  test("no symbolic link lets results replace a config, or other results", async () => {
+    const workspace = new Workspace(configOf(2, "results-file=new/x.csv"));
+    const links = { here: ".", config: "y.ini", dangling: "here/new/x.csv" };
+    for (const [name, target] of Object.entries(links)) symlinkSync(target, workspace.path(name));
+    const configs = [workspace.path("here/x.ini"), workspace.path("y.ini")];
+    for (const [output, message] of [
+      ["x.ini", /is a config/],
+      ["config", /is a config/],
+      ["here/new/x.csv", /holds results/],
+      ["dangling", /holds results/],
+    ]) {
+      workspace.write("y.ini", configOf(2, `results-file=${output}`));
+      await assert.rejects(runSweep({ ...optionsFor(workspace), configs, devices: [0] }), message);
+    }
   });
 
   for (const output of ["stdout", "stderr"]) {
