@@ -16,13 +16,17 @@ interface Flags extends SweepOptions {
 
 export function register(program: Command): void {
   const schedule = new Option("--schedule <kind>", "static gives each GPU one even range");
+  const jobs = new Option(
+    "--jobs <file>",
+    "run the shell commands in this file, one a line, each on one GPU",
+  );
   program
     .command("sweep")
     .description("run a benchmark client's problems, or a list of commands, on every GPU")
     .argument("[configs...]", "the client's config files")
     .option("--client <program>", "the benchmark client")
     .option("--client-arg <argument>", "an argument for the client; may be repeated", appended)
-    .option("--jobs <file>", "run the shell commands in this file, one a line, each on one GPU")
+    .addOption(jobs.conflicts(["clientArg", "timingInstrumentation"]))
     .option("--devices <list>", "GPU ordinals, such as 0,1,3 (default: all)", integerList(0))
     .option("--cwd <folder>", "where clients run, and what a config's paths are relative to")
     .option("--timeout <seconds>", "the time that one problem may take (default: any)", seconds)

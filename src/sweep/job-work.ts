@@ -1,7 +1,7 @@
 /** A list of shell commands as work. A job is finished when it exits with status 0. */
 import { MillraceError } from "../base/errors.js";
 import { MAX_PROBLEMS } from "./problems.js";
-import { checkIsText, type Line, splitLines } from "./text.js";
+import { badLine, checkIsText, type Line, splitLines } from "./text.js";
 import {
   type Command,
   type Exit,
@@ -12,6 +12,8 @@ import {
 } from "./work.js";
 
 const SHELL = "/bin/sh";
+/** An odd number of backslashes at the end. */
+const CONTINUED = /(?<!\\)(?:\\\\)*\\$/;
 
 export class JobWork implements Work {
   readonly kind = "jobs";
@@ -28,7 +30,7 @@ export class JobWork implements Work {
     environmentOf: (device: number) => NodeJS.ProcessEnv,
   ) {
     const jobs = [...splitLines(bytes)].filter(({ text }) => text !== "" && !text.startsWith("#"));
-    for (const job of jobs) checkIsText(path, job);
+    for (const job of jobs) checkCommand(path, job);
     if (jobs.length === 0) throw new MillraceError("BAD_FORMAT", `${path} has no commands to run`);
     if (jobs.length > MAX_PROBLEMS) {
       throw new MillraceError("LIMIT", `${path} has more than ${MAX_PROBLEMS} commands`);
@@ -56,4 +58,11 @@ export class JobWork implements Work {
 
   /** Jobs write their own files, so there is nothing to merge. */
   async publish(): Promise<void> {}
+}
+
+/** The first half of a continued command would run without its last arguments, and could succeed. */
+function checkCommand(path: string, job: Line): void {
+  checkIsText(path, job);
+  if (!CONTINUED.test(job.text)) return;
+  throw badLine(path, job.number, "it ends in a backslash, but each job must be on one line");
 }

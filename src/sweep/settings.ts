@@ -10,9 +10,11 @@ import {
   invalidArgument,
 } from "../base/arguments.js";
 import { MillraceError, systemCall } from "../base/errors.js";
+import { checkOperationOptions } from "../device/operation.js";
 import type { Schedule, SweepOptions } from "./types.js";
 
 export const SCHEDULES: readonly Schedule[] = ["dynamic", "static"];
+const FLAGS = ["resume", "dryRun", "timingInstrumentation"] as const;
 const DEFAULT_STATE_DIR = ".millrace-sweep";
 
 export interface Settings extends SweepOptions {
@@ -26,6 +28,8 @@ export interface Settings extends SweepOptions {
 
 export async function settingsOf(options: SweepOptions): Promise<Settings> {
   checkSources(options);
+  checkListeners(options);
+  for (const name of FLAGS) checkChoice(name, options[name] ?? false, [true, false]);
   const { devices, timeout, lock, stateDir } = options;
   if (timeout !== undefined && !(typeof timeout === "number" && timeout > 0)) {
     throw invalidArgument(`timeout must be a positive number, not ${describeValue(timeout)}`);
@@ -55,16 +59,28 @@ function isFilledList(value: unknown): boolean {
 }
 
 function checkSources(options: SweepOptions | undefined): void {
-  const { client, clientArguments = [], configs, jobs } = options ?? {};
-  const hasClient = client !== undefined || isFilledList(configs);
-  if (jobs !== undefined && hasClient) {
+  const { client, clientArguments = [], configs = [], jobs, timingInstrumentation } = options ?? {};
+  checkStrings("clientArguments", clientArguments);
+  checkStrings("configs", configs);
+  const hasClient = client !== undefined || configs.length + clientArguments.length > 0;
+  if (jobs !== undefined && (hasClient || timingInstrumentation)) {
     throw invalidArgument("a sweep runs either jobs, or a client with configs, not both");
   }
-  if (jobs === undefined && (client === undefined || !isFilledList(configs))) {
+  if (jobs === undefined && (client === undefined || configs.length === 0)) {
     throw invalidArgument("a sweep needs a client and at least one config, or else a file of jobs");
   }
-  if (!Array.isArray(clientArguments) || clientArguments.some((item) => typeof item !== "string")) {
-    throw invalidArgument(`clientArguments must be strings, not ${describeValue(clientArguments)}`);
+}
+
+function checkStrings(name: string, value: unknown): void {
+  if (Array.isArray(value) && value.every((item) => typeof item === "string")) return;
+  throw invalidArgument(`${name} must be an array of strings, not ${describeValue(value)}`);
+}
+
+function checkListeners({ signal, onProgress, onEvent }: SweepOptions): void {
+  checkOperationOptions({ signal });
+  for (const [name, listener] of Object.entries({ onProgress, onEvent })) {
+    if (listener === undefined || typeof listener === "function") continue;
+    throw invalidArgument(`${name} must be a function, not ${describeValue(listener)}`);
   }
 }
 

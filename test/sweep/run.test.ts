@@ -71,6 +71,11 @@ describe("sweeps of configs", { concurrency: 3 }, () => {
       [{ timeout: 0 }, "INVALID_ARGUMENT", /timeout/],
       [{ schedule: "fast" }, "INVALID_ARGUMENT", /schedule/],
       [{ jobs: config }, "INVALID_ARGUMENT", /not both/],
+      [{ configs: config }, "INVALID_ARGUMENT", /configs must be an array/],
+      [{ signal: new AbortController() }, "INVALID_ARGUMENT", /signal/],
+      [{ onEvent: "log" }, "INVALID_ARGUMENT", /onEvent/],
+      [{ dryRun: "false" }, "INVALID_ARGUMENT", /dryRun/],
+      [{ jobs: config, client: undefined, configs: [] }, "INVALID_ARGUMENT", /not both/],
       [{ configs: [] }, "INVALID_ARGUMENT", /at least one config/],
       [{ configs: [config, config] }, "INVALID_ARGUMENT", /would overwrite .*results.csv/],
       [{ configs: [workspace.path("self.ini")] }, "INVALID_ARGUMENT", /which is a config/],
@@ -228,6 +233,15 @@ describe("sweeps of jobs", { concurrency: 3 }, () => {
     const resumed = await runJobs(workspace.write("fixed", ""), ["--devices", "0", "--resume"]);
     assert.deepEqual([resumed.status, resumed.report.resumed], [0, 2]);
     assert.equal(workspace.read("ran"), "a\nb\n");
+  });
+
+  test("a command that goes on in the next line is refused, and so are a client's flags", async () => {
+    const workspace = new Workspace().write("jobs", "echo \\\\\ntouch ran \\\n  also\n");
+    const { status, stderr } = await runJobs(workspace, ["--devices", "0"]);
+    assert.equal(status, 1);
+    assert.match(stderr, /line 2: it ends in a backslash/);
+    assert.equal((await runJobs(workspace, ["--client-arg", "x"])).status, 2);
+    assert.deepEqual(readdirSync(workspace.folder), ["jobs"]);
   });
 
   test("a list with no commands is an error", async () => {
