@@ -95,7 +95,6 @@ same(file["new/place/link"], cube)`);
       "changed /cycle",
       "left out /external",
       "changed /lzf",
-      "changed /null",
       "changed /records",
       "left out /type",
     ]);
@@ -103,6 +102,20 @@ same(file["new/place/link"], cube)`);
 file = h5py.File("odd2.h5")
 assert dict(file["cycle/b"].attrs) == {"kept": 1.5, "latin": "\\xe9"} and file["records"][0].tolist() == (1, 2.5)
 same(file["lzf"], numpy.arange(99))`);
+  });
+
+  test("keeps, or says that it loses, what a dataset has beside its values", async () => {
+    const notes = await notesOf(["growing.h5", "grown.h5"]);
+    assert.deepEqual(notes, ["changed /@role", "changed /filled", "changed /names"]);
+    oracle(`
+old, new = h5py.File("growing.h5"), h5py.File("grown.h5")
+for name in old: same(old[name][()], new[name][()])
+assert new["log"].chunks == (512,) and dict(new.attrs) == {"role": 1, "absent": h5py.Empty("int16")}`);
+  });
+
+  test("says that an npy file goes on after its first array", async () => {
+    assert.deepEqual(await notesOf(["several.npy", "first.h5"]), ["changed data"]);
+    await millrace(["convert", "several.npy", "several.npy", "--overwrite"], 1);
   });
 
   test("keeps text attributes as safetensors metadata, and names the rest on stderr", async () => {
@@ -172,6 +185,7 @@ assert safetensors.safe_open("back.safetensors", "numpy").metadata() == {"format
     const damaged = fileOf(bytesAt("tree.h5").fill(7, position, position + 99));
     const cases = [
       [[damaged, "a.safetensors", "--block-size", "9K"], 1, /fields\/cube/],
+      [["unreadable.h5", "a.h5"], 1, /filter 32099/],
       [["tree.h5", "a.npy"], 1, /choose one with SOURCE:NAME/],
       [["tree.h5:absent", "a.npy"], 1, /'absent' is not there/],
       [["absent.h5:a", "a.npy"], 1, /absent.h5: no such file/],

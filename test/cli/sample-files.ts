@@ -40,6 +40,18 @@ with h5py.File("odd.h5", "w", userblock_size=512) as file:
     file["records"] = numpy.array([(1, 2.5)], [("x", "int32"), ("y", "float32")])
     file["type"] = numpy.dtype("float32")
 with open("odd.h5", "r+b") as file: file.write(b'{"a": 1}'.ljust(512))
+with h5py.File("growing.h5", "w") as file:
+    file.create_dataset("filled", (4,), "float32", fillvalue=-999)
+    file.create_dataset("log", data=[1, 2, 3], chunks=(512,), maxshape=(None,))
+    file.create_dataset("names", data=["a", "b"], compression="gzip")
+    file.create_dataset("unnamed", (0, 2), h5py.string_dtype())
+    file.attrs.create("role", 1, dtype=h5py.enum_dtype({"sample": 0, "reference": 1}))
+    file.attrs["absent"] = h5py.Empty("int16")
+with h5py.File("unreadable.h5", "w") as file:
+    words = file.create_dataset("words", (1,), "S4", compression=32099, allow_unknown_filter=True)
+    words.id.write_direct_chunk((0,), b"what")
+with open("several.npy", "wb") as file:
+    for array in [1], [2, 3]: numpy.save(file, array)
 with h5py.File("hostile.h5", "w") as file:
     group = file.create_group(hostile)
     group.attrs[hostile] = hostile

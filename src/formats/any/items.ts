@@ -22,8 +22,8 @@ export type Format = (typeof FORMATS)[number];
 export interface Container {
   readonly format: Format;
   readonly path: string;
-  /** The bytes before an HDF5 file's own, such as MATLAB's header. */
-  readonly userBlockLength?: number;
+  /** In words, the bytes of the file that belong to no object, such as MATLAB's header. */
+  readonly foreignBytes?: string;
   /** Without a name: the root group, or the one array of an npy file. */
   get(name?: string): Promise<Item>;
   close(): Promise<void>;
@@ -67,6 +67,8 @@ export interface DatasetItem extends Attributed {
   readonly filters: readonly FilterInfo[];
   /** Like `chunks`, for data without any: a block that costs as much to read in part as in whole. */
   readonly grain?: Shape;
+  /** Of HDF5: `fillValue` is the element that unwritten data reads as. */
+  readonly stored?: { readonly facts: { readonly fillValue: Uint8Array } };
   storedByteLength(): Promise<number>;
   read(options: ItemReadOptions): Promise<NDArray>;
   values(options?: ValuesOptions): Promise<Value[]>;

@@ -58,10 +58,11 @@ async function formatOf(file: ByteSource): Promise<Format> {
 async function openHdf5Container(path: string, options: OpenOptions): Promise<Container> {
   const { open } = await importHdf5();
   const file = await open(path, options);
+  const { position } = file.location.file.metadata.source.superblock;
   return {
     format: "hdf5",
     path,
-    userBlockLength: file.location.file.metadata.source.superblock.position,
+    foreignBytes: position > 0 ? `a user block of ${position} bytes` : undefined,
     get: (name = "/") => file.get(name),
     close: () => file.close(),
   };

@@ -8,6 +8,7 @@ import { MillraceError } from "../../base/errors.js";
 import { KIB } from "../../base/sizes.js";
 import type { FileOptions } from "../../io/storage.js";
 import { naming } from "../context.js";
+import type { Header } from "../npy/header.js";
 import * as npy from "../npy/npy-file.js";
 import { type RawArray, readRawArrays } from "../raw-array.js";
 import * as safetensors from "../safetensors/checkpoint.js";
@@ -22,22 +23,31 @@ type Facts = Pick<DatasetItem, "path" | "dtype" | "type" | "byteLength" | "layou
 
 export async function openNpyContainer(path: string, options: FileOptions): Promise<Container> {
   const opened = await npy.openNpy(path, options);
-  const get = async (name: string = NPY_NAME): Promise<DatasetItem> => {
-    if (name !== NPY_NAME) {
+  const { header } = opened;
+  const facts = npyFacts(header);
+  const spare = header.dataLength - facts.byteLength;
+  return {
+    format: "npy",
+    path,
+    foreignBytes: spare > 0 ? `${spare} more bytes, which may be further arrays` : undefined,
+    async get(name = NPY_NAME) {
+      if (name === NPY_NAME) return rawDataset(facts, header.shape, () => npy.arrayOf(opened));
       const message = `${path} has no ${describeValue(name)}: an npy file is one array, and needs no name`;
       throw new MillraceError("NOT_FOUND", message);
-    }
-    const { dtype, typeName, shape, fortranOrder, bigEndian, dataPosition } = opened.header;
-    const byteLength = dtype
-      ? byteLengthOf(shape, DTYPES[dtype].size)
-      : (await opened.file.size()) - dataPosition;
-    const layout =
-      (fortranOrder ? "Fortran order" : "contiguous") + (bigEndian ? ", big-endian" : "");
-    const grain = fortranOrder && dtype ? fortranGrain(shape, dtype) : undefined;
-    const facts = { path: name, dtype, type: typeName, byteLength, layout, grain };
-    return rawDataset(facts, shape, () => npy.arrayOf(opened));
+    },
+    close: () => opened.file.close(),
   };
-  return { format: "npy", path, get, close: () => opened.file.close() };
+}
+
+function npyFacts({ dtype, typeName, shape, fortranOrder, bigEndian, dataLength }: Header): Facts {
+  return {
+    path: NPY_NAME,
+    dtype,
+    type: typeName,
+    byteLength: dtype ? byteLengthOf(shape, DTYPES[dtype].size) : dataLength,
+    layout: (fortranOrder ? "Fortran order" : "contiguous") + (bigEndian ? ", big-endian" : ""),
+    grain: fortranOrder && dtype ? fortranGrain(shape, dtype) : undefined,
+  };
 }
 
 /** In Fortran order it is the first axes that lie close together. */

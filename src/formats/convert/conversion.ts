@@ -72,7 +72,7 @@ export class Conversion {
   }
 
   /** Fails if that would leave nothing of what was asked for by name. */
-  leaveOut({ path, attribute }: Subject, reason: string): void {
+  leaveOut({ path, attribute }: Subject, reason: string): undefined {
     const [first] = this.pieces;
     if (attribute === undefined && first?.object?.kind !== "group") {
       const message = `cannot write ${describeValue(path)} to ${this.target}: ${reason}`;

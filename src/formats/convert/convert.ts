@@ -74,7 +74,7 @@ async function checkNothingElse(container: Container, top: Item): Promise<void> 
 
 async function collectPieces(
   conversion: Conversion,
-  { format: sourceFormat, userBlockLength }: Container,
+  { format: sourceFormat, foreignBytes }: Container,
   top: Item,
   targetName: string | undefined,
   targetFormat: Format,
@@ -83,10 +83,10 @@ async function collectPieces(
   const ownName = isHierarchy || top.kind === "group" ? top.path.slice(1) : top.path;
   const base = targetName ?? ownName;
   conversion.pieces.push({ path: top.path, name: base, link: { kind: "hard" }, object: top });
+  const isWholeFile = sourceFormat === "npy" || top.path === "/";
+  if (foreignBytes && isWholeFile)
+    conversion.noteChange(top, `the rest of its file is not kept: ${foreignBytes}`);
   if (top.kind !== "group") return;
-  if (userBlockLength && top.path === "/") {
-    conversion.noteChange(top, `its user block of ${userBlockLength} bytes is not kept`);
-  }
   // Tensor names are not paths, so a prefix such as "model." is used just as it is given.
   const isPlainPrefix = targetFormat === "safetensors" && !isHierarchy;
   const prefix = base === "" || base.endsWith("/") || isPlainPrefix ? base : `${base}/`;

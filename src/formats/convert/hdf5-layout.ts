@@ -55,15 +55,16 @@ export function layoutFor(
 }
 
 function chunksFor(
-  { shape, chunks: own }: NumericDataset,
+  { shape, maxShape, chunks: own }: NumericDataset,
   { chunks }: LayoutRequest,
 ): LayoutOptions["chunks"] {
   if (chunks === "auto") return true;
-  const wanted: Shape | null =
-    Array.isArray(chunks) && chunks.length === shape.length ? chunks : own;
-  // A dataset without elements keeps its chunks, which are there for the rows to come.
+  const isAsked = Array.isArray(chunks) && chunks.length === shape.length;
+  const wanted: Shape | null = isAsked ? chunks : own;
+  // Chunks that are larger than a dataset are there for the rows to come.
   if (elementCount(shape) === 0) return wanted ?? undefined;
-  return wanted?.map((size, axis) => Math.min(size, shape[axis]));
+  const limits = isAsked || !maxShape ? shape : shape.with(0, maxShape[0]);
+  return wanted?.map((size, axis) => Math.min(size, limits[axis]));
 }
 
 function inheritCompression(conversion: Conversion, dataset: NumericDataset): Compression {

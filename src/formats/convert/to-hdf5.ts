@@ -1,9 +1,7 @@
 /** HDF5 as a target: groups, links, datasets and their attributes. */
 
-import { elementCount } from "../../array/shape.js";
 import { describeValue } from "../../base/arguments.js";
 import type { DatasetItem, Item } from "../any/items.js";
-import { nest } from "../any/nest.js";
 import type { LoadedBlock } from "../any/read-blocks.js";
 import { namingAsync } from "../context.js";
 import { Draft } from "../hdf5/write/draft.js";
@@ -13,10 +11,7 @@ import { checkName, joinPath, splitPath } from "../hdf5/write/names.js";
 import type { PreparedValue } from "../hdf5/write/values.js";
 import { type Conversion, isNumeric, type NumericDataset, type Piece } from "./conversion.js";
 import { checkChunksApply, type LayoutRequest, layoutFor } from "./hdf5-layout.js";
-import { attempt, carryValue, stringFormOf } from "./hdf5-values.js";
-
-/** Strings and compounds pass through memory whole, as JavaScript values. */
-const MAX_VALUE_COUNT = 2 ** 22;
+import { attempt, carryDataset, carryValue, stringFormOf } from "./hdf5-values.js";
 
 export async function writeHdf5(conversion: Conversion, request: LayoutRequest): Promise<void> {
   const { target, options, pieces } = conversion;
@@ -70,6 +65,9 @@ class PieceWriter {
     if (object.kind === "dataset" && path !== `/${piece.name}` && path !== piece.name) {
       this.#conversion.noteChange(piece, `HDF5 reads its name as ${describeValue(path)}`);
     }
+    if (object.kind === "dataset" && object.stored?.facts.fillValue.some((byte) => byte !== 0)) {
+      this.#conversion.noteChange(piece, "it keeps its values, but loses its fill value");
+    }
     return this.#writeAttributes(object, path);
   }
 
@@ -116,20 +114,14 @@ class PieceWriter {
 
   /** Gives whether it could be written. */
   async #writeValues(dataset: DatasetItem, path: string): Promise<boolean> {
-    const { dtype, type, shape } = dataset;
-    if (elementCount(shape ?? []) > MAX_VALUE_COUNT) {
-      this.#conversion.leaveOut(
-        dataset,
-        `only ${MAX_VALUE_COUNT} elements of type ${type} are converted`,
-      );
-      return false;
-    }
-    const source = await attempt(this.#conversion, dataset, async () => {
-      const options = { strings: stringFormOf(dataset), signal: this.#conversion.options.signal };
-      return { dtype, type, shape, value: shape && nest(await dataset.values(options), shape) };
-    });
-    const prepared = source && (await carryValue(this.#conversion, dataset, source));
+    const prepared = await carryDataset(this.#conversion, dataset);
     if (!prepared) return false;
+    if (dataset.chunks && this.#request.chunks !== "none") {
+      this.#conversion.noteChange(
+        dataset,
+        "only numbers keep their chunks, filters and room to grow",
+      );
+    }
     await this.#file.writeValues(path, prepared);
     this.#conversion.record(dataset, path);
     return true;

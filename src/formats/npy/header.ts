@@ -20,6 +20,8 @@ export interface Header {
   readonly fortranOrder: boolean;
   readonly shape: Shape;
   readonly dataPosition: number;
+  /** To the end of the file, which may go on after the array. */
+  readonly dataLength: number;
 }
 
 const ZIP_MAGIC = Buffer.from("PK\x03\x04");
@@ -85,7 +87,12 @@ export async function parseHeader(source: ByteSource): Promise<Header> {
     throw new MillraceError("LIMIT", message);
   }
   const text = Buffer.from(await source.readBytes(position, length)).toString(encoding);
-  const header = { version, dataPosition, ...parseDictionary(parsePythonLiteral(text)) };
+  const header = {
+    version,
+    dataPosition,
+    dataLength: fileSize - dataPosition,
+    ...parseDictionary(parsePythonLiteral(text)),
+  };
   // A longer file is in order: NumPy saves one array after another into an open file.
   const end =
     dataPosition + (header.dtype ? byteLengthOf(header.shape, DTYPES[header.dtype].size) : 0);
@@ -118,7 +125,7 @@ async function parsePrefix(
   };
 }
 
-function parseDictionary(fields: Literal): Omit<Header, "version" | "dataPosition"> {
+function parseDictionary(fields: Literal): Omit<Header, "version" | "dataPosition" | "dataLength"> {
   const hasKeys = fields instanceof Map && KEYS.every((key) => fields.has(key));
   if (!hasKeys || fields.size !== KEYS.length) {
     throw badFormat(`the header must be a dictionary with exactly the keys ${KEYS.join(", ")}`);
