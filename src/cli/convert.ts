@@ -1,6 +1,4 @@
 /** `millrace convert`: between the formats, and from HDF5 to HDF5 with other chunks or filters. */
-import { statSync } from "node:fs";
-import { extname } from "node:path";
 import { type Command, Option } from "commander";
 import { formatBytes, MIB } from "../base/sizes.js";
 import { FORMATS, type Format } from "../formats/any/items.js";
@@ -9,6 +7,7 @@ import type { ConversionReport, Place } from "../formats/convert/convert.js";
 import type { LayoutRequest } from "../formats/convert/hdf5-layout.js";
 import { untilInterrupted } from "./interrupt.js";
 import { byteSize, integerAtLeast, integerList } from "./option-parsers.js";
+import { FORMAT_OF_EXTENSION, formatOfName, sourcePlaceOf, targetPlaceOf } from "./places.js";
 import { withProgressBar } from "./progress-bar.js";
 import { addSourceFlags, openOptionsOf, type SourceFlags } from "./source-flags.js";
 import { printable, printJson, printLine } from "./terminal.js";
@@ -22,13 +21,6 @@ interface Flags extends SourceFlags, LayoutRequest {
   readonly json?: boolean;
 }
 
-const FORMAT_OF_EXTENSION = new Map<string, Format>([
-  [".h5", "hdf5"],
-  [".hdf5", "hdf5"],
-  [".he5", "hdf5"],
-  [".npy", "npy"],
-  [".safetensors", "safetensors"],
-]);
 const DEFAULT_BLOCK_SIZE = 64 * MIB;
 const NOTES_OF_A_KIND = 20;
 
@@ -74,9 +66,7 @@ async function run(
   flags: Flags,
   command: Command,
 ): Promise<void> {
-  const source = splitPlace(sourceText, isFile) ??
-    splitPlace(sourceText, formatOfName) ?? { path: sourceText };
-  const target = splitPlace(targetText, formatOfName) ?? splitAtLastColon(targetText);
+  const [source, target] = [sourcePlaceOf(sourceText), targetPlaceOf(targetText)];
   const format = flags.to ?? formatOfName(target.path);
   if (!format) {
     const extensions = [...FORMAT_OF_EXTENSION.keys()].join(", ");
@@ -118,34 +108,6 @@ function mistakeIn(format: Format, target: Place, layout: LayoutRequest): string
   return chunks === "none" && needsChunks
     ? "filters need chunks, so --chunks none allows none"
     : undefined;
-}
-
-function isFile(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
-function formatOfName(path: string): Format | undefined {
-  return FORMAT_OF_EXTENSION.get(extname(path).toLowerCase());
-}
-
-/** Paths and names can both have colons, so the path is the shortest start that looks like one. */
-function splitPlace(text: string, isPath: (path: string) => unknown): Place | undefined {
-  for (const { index } of text.matchAll(/:/g)) {
-    const path = text.slice(0, index);
-    if (isPath(path)) return { path, name: text.slice(index + 1) || undefined };
-  }
-  return isPath(text) ? { path: text } : undefined;
-}
-
-function splitAtLastColon(text: string): Place {
-  const colon = text.lastIndexOf(":");
-  return colon < 0
-    ? { path: text }
-    : { path: text.slice(0, colon), name: text.slice(colon + 1) || undefined };
 }
 
 /** A thousand notes that say the same would hide the one that does not. */

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { copyFileSync, readdirSync, readFileSync, truncateSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
@@ -158,6 +158,20 @@ assert safetensors.safe_open("back.safetensors", "numpy").metadata() == {"format
     }
     oracle(`same(h5py.File("${root}/a/b/out.h5")["../../escaped"], numpy.arange(3))`);
     await millrace(["convert", "hostile.h5", join(root, "out.h5")]);
+  });
+
+  test("a colon in the name of a folder does not start a name", async () => {
+    const times = join(temporaryFolder(), "10:30");
+    mkdirSync(times);
+    const nameIn = async (target) => {
+      const parameters = ["convert", "cube.npy", join(times, target), "--to", "safetensors"];
+      return (await millraceJson(parameters)).datasets[0].name;
+    };
+    assert.deepEqual(
+      [await nameIn("a"), await nameIn("b:dense/kernel:0")],
+      ["data", "dense/kernel:0"],
+    );
+    assert.deepEqual(readdirSync(times).sort(), ["a", "b"]);
   });
 
   test("replaces a target only with --overwrite, and its own source only without loss", async () => {
