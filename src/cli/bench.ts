@@ -5,11 +5,11 @@ import { MillraceError } from "../base/errors.js";
 import { formatBytes, GIB, MIB } from "../base/sizes.js";
 import type { Device } from "../device/device.js";
 import { getDevice } from "../device/registry.js";
-import { ROUTE_CHOICES } from "../io/route.js";
 import { actAsClient } from "./bench/client.js";
 import { DIRECT_CHOICES, type Measurement, RoundTrip, type Setup } from "./bench/round-trip.js";
+import { deviceOption, routeOption } from "./device-flags.js";
 import { untilInterrupted } from "./interrupt.js";
-import { byteSize, integerAtLeast } from "./option-parsers.js";
+import { appended, byteSize, integerAtLeast } from "./option-parsers.js";
 import { printable, printJson, printLine } from "./terminal.js";
 
 const GPU_BYTES = GIB;
@@ -33,24 +33,20 @@ export function register(program: Command): void {
   program
     .command("bench")
     .description("time an HDF5 round trip of random data, and verify it")
-    .option("--device <name>", "auto, host, cuda:N or hip:N (default: the best one present)")
+    .addOption(deviceOption())
     .option(
       "--size <bytes>",
       "such as 64M or 4G (default: 1G on a GPU, 256M on the host)",
       byteSize,
     )
     .option("--dir <folder>", "where the temporary file goes", tmpdir())
-    .addOption(new Option("--route <name>", "how bytes reach the device").choices(ROUTE_CHOICES))
+    .addOption(routeOption())
     .addOption(direct.default("auto"))
     .option("--repeat <count>", "round trips; the median counts", integerAtLeast(1), DEFAULT_REPEAT)
     .option("--durable", "count the sync to disk as part of the write", false)
     .option("--cold", "drop the file from the page cache before reading it", false)
     .option("--json", "print the result as JSON")
-    .addOption(
-      configFile
-        .argParser((path, earlier: string[] = []) => [...earlier, path])
-        .conflicts(["size", "json"]),
-    )
+    .addOption(configFile.argParser(appended).conflicts(["size", "json"]))
     .option("--timing-instrumentation", "as a client, print TIMING: lines to standard error")
     .action(async (flags: Flags) => {
       await untilInterrupted((signal) =>

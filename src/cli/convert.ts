@@ -4,13 +4,13 @@ import { formatBytes, MIB } from "../base/sizes.js";
 import { FORMATS, type Format } from "../formats/any/items.js";
 import { describeNote, type Note } from "../formats/convert/conversion.js";
 import type { ConversionReport, Place } from "../formats/convert/convert.js";
-import type { LayoutRequest } from "../formats/convert/hdf5-layout.js";
+import { type LayoutRequest, mistakeInLevel } from "../formats/convert/hdf5-layout.js";
 import { untilInterrupted } from "./interrupt.js";
 import { byteSize, integerAtLeast, integerList } from "./option-parsers.js";
 import { FORMAT_OF_EXTENSION, formatOfName, sourcePlaceOf, targetPlaceOf } from "./places.js";
 import { withProgressBar } from "./progress-bar.js";
 import { addSourceFlags, openOptionsOf, type SourceFlags } from "./source-flags.js";
-import { printable, printJson, printLine } from "./terminal.js";
+import { counted, printable, printJson, printLine } from "./terminal.js";
 
 interface Flags extends SourceFlags, LayoutRequest {
   readonly to?: Format;
@@ -105,9 +105,8 @@ function mistakeIn(format: Format, target: Place, layout: LayoutRequest): string
   const compresses = compression !== undefined && compression !== "none";
   if (level !== undefined && !compresses) return "--level needs --compression gzip or zstd";
   const needsChunks = compresses || shuffle || fletcher32;
-  return chunks === "none" && needsChunks
-    ? "filters need chunks, so --chunks none allows none"
-    : undefined;
+  if (chunks === "none" && needsChunks) return "filters need chunks, so --chunks none allows none";
+  return compresses ? mistakeInLevel({ compression, level }) : undefined;
 }
 
 /** A thousand notes that say the same would hide the one that does not. */
@@ -129,6 +128,5 @@ function describeNotes(notes: readonly Note[]): string[] {
 function printSummary(path: string, { datasets, notes }: ConversionReport): void {
   for (const line of describeNotes(notes)) process.stderr.write(`${printable(line)}\n`);
   const size = formatBytes(datasets.reduce((sum, { byteLength }) => sum + byteLength, 0));
-  const count = `${datasets.length} ${datasets.length === 1 ? "dataset" : "datasets"}`;
-  printLine(printable(`wrote ${path}: ${count}, ${size}`));
+  printLine(printable(`wrote ${path}: ${counted(datasets.length, "dataset")}, ${size}`));
 }

@@ -1,11 +1,13 @@
 /** `millrace copy`: copies a file through a device. */
-import { type Command, InvalidArgumentError, Option } from "commander";
+import type { Command } from "commander";
 import { formatBytes } from "../base/sizes.js";
 import { getDevice } from "../device/registry.js";
 import { copyFile, MAX_STREAMS } from "../io/copy-file.js";
-import { ROUTE_CHOICES, type RouteChoice } from "../io/route.js";
+import type { RouteChoice } from "../io/route.js";
+import { secondsSince } from "../sweep/clock.js";
+import { deviceOption, routeOption } from "./device-flags.js";
 import { untilInterrupted } from "./interrupt.js";
-import { integerAtLeast } from "./option-parsers.js";
+import { integerBetween } from "./option-parsers.js";
 import { withProgressBar } from "./progress-bar.js";
 import { printable, printJson, printLine } from "./terminal.js";
 
@@ -25,20 +27,19 @@ export function register(program: Command): void {
     .description("copy a file through a device, replacing the target atomically")
     .argument("<source>", "a regular file")
     .argument("<target>", "a file, or a folder to copy into")
-    .option("--streams <count>", "slices under way at once", parseStreams, DEFAULT_STREAMS)
+    .option(
+      "--streams <count>",
+      "slices under way at once",
+      integerBetween(1, MAX_STREAMS),
+      DEFAULT_STREAMS,
+    )
     .option("--verify", "compare the copy with the source before it replaces the target", false)
-    .option("--device <name>", "auto, host, cuda:N or hip:N (default: the best one present)")
-    .addOption(new Option("--route <name>", "how bytes reach the device").choices(ROUTE_CHOICES))
+    .addOption(deviceOption())
+    .addOption(routeOption())
     .option("--json", "print the result as JSON")
     .action(async (source: string, target: string, flags: Flags) => {
       await untilInterrupted((signal) => copy(source, target, flags, signal));
     });
-}
-
-function parseStreams(text: string): number {
-  const streams = integerAtLeast(1)(text);
-  if (streams <= MAX_STREAMS) return streams;
-  throw new InvalidArgumentError(`Expected at most ${MAX_STREAMS}.`);
 }
 
 async function copy(
@@ -52,7 +53,7 @@ async function copy(
   const { target, bytes, routes } = await withProgressBar("copy", (onProgress) =>
     copyFile(source, destination, { ...flags, device, signal, onProgress }),
   );
-  const seconds = (performance.now() - startedAt) / 1000;
+  const seconds = secondsSince(startedAt);
   if (flags.json) {
     printJson({
       source,

@@ -13,8 +13,24 @@ export function integerAtLeast(minimum: number): (text: string) => number {
   };
 }
 
+export function integerBetween(minimum: number, maximum: number): (text: string) => number {
+  return (text) => {
+    const value = integerAtLeast(minimum)(text);
+    if (value <= maximum) return value;
+    throw new InvalidArgumentError(`Expected at most ${maximum}.`);
+  };
+}
+
+/** For an option that may be repeated. */
+export function appended(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
 export function integerList(minimum: number): (text: string) => number[] {
-  return (text) => text.split(",").map(integerAtLeast(minimum));
+  return (text) => {
+    if (/^[\d\s,]*$/.test(text)) return text.split(",").map(integerAtLeast(minimum));
+    throw new InvalidArgumentError("Expected integers with commas between them.");
+  };
 }
 
 /** A number of bytes, such as `4096`, `64K`, `256MiB` or `1.5G`. Units are powers of 1024. */

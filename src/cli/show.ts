@@ -1,5 +1,5 @@
 /** `millrace show`: one object's attributes and values, its statistics, or a picture of it. */
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { DTYPES, type DType } from "../array/dtype.js";
 import { type ResolvedSelection, resolveSelection } from "../array/selection.js";
 import { elementCount, formatShape } from "../array/shape.js";
@@ -14,7 +14,7 @@ import { DEFAULT_LIMIT, readExcerpt } from "./display/excerpt.js";
 import { factsOf } from "./display/facts.js";
 import { drawPicture } from "./display/picture.js";
 import { type Statistics, statisticsOf } from "./display/statistics.js";
-import { integerAtLeast, selectionText } from "./option-parsers.js";
+import { integerBetween, selectionText } from "./option-parsers.js";
 import { withProgressBar } from "./progress-bar.js";
 import { type Contents, printContents, printHeading, reportToJson } from "./show-report.js";
 import { addSourceFlags, openOptionsOf, type SourceFlags } from "./source-flags.js";
@@ -44,17 +44,16 @@ export function register(program: Command): void {
     .argument("<file>", "an HDF5, npy or safetensors file")
     .argument("[name]", "the object; without it, the root group or the array of an npy file")
     .option("--select <selection>", 'a NumPy index, such as "2:6, ::2"', selectionText)
-    .option("--limit <count>", "abridge more elements than this", parseLimit, DEFAULT_LIMIT)
+    .option(
+      "--limit <count>",
+      "abridge more elements than this",
+      integerBetween(0, MAX_LIMIT),
+      DEFAULT_LIMIT,
+    )
     .option("--stats", "read the whole selection for its min, max, mean and NaN count")
     .option("--png <path>", "draw a 2-D selection")
     .option("--json", "print JSON");
   addSourceFlags(command).action(show);
-}
-
-function parseLimit(text: string): number {
-  const limit = integerAtLeast(0)(text);
-  if (limit <= MAX_LIMIT) return limit;
-  throw new InvalidArgumentError(`Expected at most ${MAX_LIMIT}.`);
 }
 
 function show(file: string, name: string | undefined, flags: Flags): Promise<void> {

@@ -3,8 +3,8 @@
 import { MultiBar } from "cli-progress";
 import { secondsSince } from "../sweep/clock.js";
 import type { SweepEvent, SweepProgress } from "../sweep/index.js";
-import { counted, describeRange, formatSeconds, laneLabels, type Noun } from "./sweep-summary.js";
-import { printable } from "./terminal.js";
+import { describeRange, formatSeconds, laneLabels, type Noun } from "./sweep-summary.js";
+import { counted, printable } from "./terminal.js";
 
 const BAR_WIDTH = 24;
 

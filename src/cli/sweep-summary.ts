@@ -1,11 +1,8 @@
 /** The words in which `millrace sweep` reports. */
 import type { SweepFailure, SweepRange, SweepReport } from "../sweep/index.js";
+import { counted } from "./terminal.js";
 
 export type Noun = "problem" | "job";
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
 
 export function formatSeconds(seconds: number): string {
   if (seconds < 60) return `${seconds.toFixed(1)} s`;

@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { runSweep, type SweepEvent, type SweepOptions } from "../sweep/index.js";
 import { SCHEDULES } from "../sweep/settings.js";
 import { untilInterrupted } from "./interrupt.js";
-import { integerAtLeast, integerList } from "./option-parsers.js";
+import { appended, integerAtLeast, integerList } from "./option-parsers.js";
 import { createDisplay, type Display, logLine } from "./sweep-display.js";
 import { describePlan, describeReport, type Noun } from "./sweep-summary.js";
 import { printable, printJson, printLine } from "./terminal.js";
@@ -40,10 +40,6 @@ export function register(program: Command): void {
     .option("--quiet", "leave the clients' output in their logs")
     .option("--json", "print the result as JSON")
     .action(sweep);
-}
-
-function appended(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
 }
 
 function seconds(text: string): number {

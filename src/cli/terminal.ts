@@ -11,6 +11,10 @@ export function printable(text: string): string {
   return text.replace(UNPRINTABLE, escapeCharacter);
 }
 
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
 export function printLine(line: string = ""): void {
   process.stdout.write(`${line}\n`);
 }

@@ -72,6 +72,7 @@ describe("millrace bench", { concurrency: 2 }, () => {
     for (const [flags, expected, message] of [
       [["--device", "cuda:99"], 1, /there is no cuda:99/],
       [["--device", "host", "--dir", join(temporaryFolder(), "none")], 1, /cannot write in .*none/],
+      [["--device", "CUDA:0"], 2, /Expected auto, host/],
       [["--size", "lots"], 2, /Expected a size/],
       [["--config-file", "none.ini"], 1, /cannot read none.ini/],
     ]) {

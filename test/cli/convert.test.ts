@@ -209,6 +209,8 @@ assert safetensors.safe_open("back.safetensors", "numpy").metadata() == {"format
       [["cube.npy", "a.h5", "--chunks", "4,4"], 1, /rank/],
       [["cube.npy", "a.npy", "--compression", "gzip"], 2, /HDF5 targets only/],
       [["cube.npy", "a.h5", "--chunks", "0,1,1"], 2, /integer/],
+      [["cube.npy", "a.h5", "--chunks", "(1,1,1)"], 2, /commas/],
+      [["cube.npy", "a.h5", "--compression", "gzip", "--level", "10"], 2, /0 to 9/],
       [["cube.npy", "a.txt"], 2, /--to/],
     ];
     for (const [[source, name, ...flags], status, message] of cases) {

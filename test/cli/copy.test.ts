@@ -106,6 +106,7 @@ it("copy refuses mistakes in one line", async () => {
     [[newPath(), target], 1, /no such file/],
     [["/dev/zero", target], 1, /not a regular file/],
     [[path, target, "--device", "cuda:99"], 1, /no cuda:99/],
+    [[path, target, "--device", "gpu"], 2, /Expected auto, host/],
     [[path, target, "--streams", "129"], 2, /at most 128/],
   ]) {
     const result = await runCommand(["copy", ...parameters]);

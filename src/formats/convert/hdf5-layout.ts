@@ -1,6 +1,7 @@
 /** How a converted dataset is stored in HDF5: as the user asks, and otherwise as it was. */
 import { elementCount, formatShape, type Shape } from "../../array/shape.js";
 import { invalidArgument } from "../../base/arguments.js";
+import { messageOf } from "../../base/errors.js";
 import { FILTER_IDS } from "../../codecs/registry.js";
 import type { FilterInfo } from "../hdf5/index.js";
 import { chooseLayout, type Layout, type LayoutOptions } from "../hdf5/write/layout.js";
@@ -17,8 +18,20 @@ export interface LayoutRequest {
 
 type Compression = Pick<LayoutOptions, "compression" | "level">;
 
-const HIGHEST_GZIP_LEVEL = 9;
-const HIGHEST_ZSTD_LEVEL = 22;
+const COMPRESSOR_OF_FILTER = new Map<number, Compression["compression"]>([
+  [FILTER_IDS.deflate, "gzip"],
+  [FILTER_IDS.zstd, "zstd"],
+]);
+
+/** Why the writer would refuse this level, if it would. */
+export function mistakeInLevel(compression: Compression): string | undefined {
+  try {
+    chooseLayout([1], "uint8", compression);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
 
 /** A chunk shape that fits no dataset is a mistake, not something to pass over. */
 export function checkChunksApply(
@@ -80,12 +93,7 @@ function inheritCompression(conversion: Conversion, dataset: NumericDataset): Co
 }
 
 function sameCompression({ id, parameters: [level] }: FilterInfo): Compression | undefined {
-  if (id === FILTER_IDS.deflate) {
-    return { compression: "gzip", level: level <= HIGHEST_GZIP_LEVEL ? level : undefined };
-  }
-  if (id !== FILTER_IDS.zstd) return undefined;
-  return {
-    compression: "zstd",
-    level: level >= 1 && level <= HIGHEST_ZSTD_LEVEL ? level : undefined,
-  };
+  const compression = COMPRESSOR_OF_FILTER.get(id);
+  if (!compression) return undefined;
+  return mistakeInLevel({ compression, level }) ? { compression } : { compression, level };
 }
