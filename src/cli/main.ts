@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import { MillraceError, messageOf, systemCodeOf, systemError } from "../base/errors.js";
+import { withFlagNames } from "./source-flags.js";
 import { printable } from "./terminal.js";
 
 /** Each names a module beside this one that exports `register(program)`. */
@@ -29,7 +30,7 @@ async function createProgram(requested: string | undefined): Promise<Command> {
 function exitStatusOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_BAD_USAGE;
   if (!(error instanceof MillraceError)) throw error;
-  printFailure(error.message);
+  printFailure(withFlagNames(error.message));
   return EXIT_FAILURE;
 }
 

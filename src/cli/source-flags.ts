@@ -13,6 +13,13 @@ export function addSourceFlags(command: Command): Command {
     .option("--fill-missing", "read fill values for the missing sources of a virtual dataset");
 }
 
+/** The library's advice names its own options, which are of no use on a command line. */
+export function withFlagNames(message: string): string {
+  return message
+    .replace("pass allowOutside", "add --allow-outside")
+    .replace('missingSources: "fill"', "--fill-missing");
+}
+
 /** These commands work in host memory, so they have no use for cuFile or hipFile. */
 export function openOptionsOf({ allowOutside, fillMissing }: SourceFlags): OpenOptions {
   return { allowOutside, missingSources: fillMissing ? "fill" : "error", route: "staged" };

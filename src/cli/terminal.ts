@@ -1,4 +1,5 @@
 /** Output that is safe to show: text from a file must never act on the terminal. */
+import { randomUUID } from "node:crypto";
 
 /** Control characters, line separators and the marks that reorder text. */
 const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
@@ -21,11 +22,15 @@ export function printLine(line: string = ""): void {
 
 /** Prints JSON. Values that JSON lacks (BigInts, NaN, infinities) become strings. */
 export function printJson(value: unknown): void {
-  const text = JSON.stringify(value, replaceUnrepresentable, 2);
+  // JSON has a negative zero, but `stringify` drops the sign. No file can foresee this stand-in.
+  const standIn = randomUUID();
+  const replace = (_key: string, item: unknown) =>
+    Object.is(item, -0) ? standIn : representable(item);
+  const text = JSON.stringify(value, replace, 2).replaceAll(`"${standIn}"`, "-0.0");
   printLine(text.split("\n").map(printable).join("\n"));
 }
 
-function replaceUnrepresentable(_key: string, value: unknown): unknown {
+function representable(value: unknown): unknown {
   if (typeof value === "bigint") {
     return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
   }

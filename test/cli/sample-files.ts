@@ -50,6 +50,12 @@ with h5py.File("growing.h5", "w") as file:
 with h5py.File("unreadable.h5", "w") as file:
     words = file.create_dataset("words", (1,), "S4", compression=32099, allow_unknown_filter=True)
     words.id.write_direct_chunk((0,), b"what")
+with h5py.File("elsewhere.h5", "w") as file:
+    file["outside"] = h5py.ExternalLink("../outside.h5", "/")
+    layout = h5py.VirtualLayout((2,), "int8")
+    layout[:] = h5py.VirtualSource("missing.h5", "data", (2,))
+    file.create_virtual_dataset("virtual", layout)
+numpy.save("zeros.npy", [-0.0, 0.0])
 with open("several.npy", "wb") as file:
     for array in [1], [2, 3]: numpy.save(file, array)
 with h5py.File("hostile.h5", "w") as file:

@@ -53,6 +53,19 @@ describe("millrace show", { skip, concurrency: 2 }, () => {
     }
   });
 
+  test("JSON keeps the sign of a zero", async () => {
+    assert.deepEqual((await millraceJson(["show", "zeros.npy"])).values, [-0, 0]);
+  });
+
+  test("advice names the flag to add", async () => {
+    assert.match(
+      (await millrace(["show", "elsewhere.h5", "outside"], 1)).stderr,
+      /--allow-outside/,
+    );
+    assert.match((await millrace(["show", "elsewhere.h5", "virtual"], 1)).stderr, /--fill-missing/);
+    await millrace(["show", "elsewhere.h5", "virtual", "--fill-missing"]);
+  });
+
   test("JSON says which indexes an abridged array has, and --limit gives them all", async () => {
     const parameters = ["show", "cube.npy", "--select", "0"];
     const plane = JSON.parse(oracle("print(json.dumps(cube[0].tolist()))"));
