@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { runSweep, type SweepEvent, type SweepOptions } from "../sweep/index.js";
 import { SCHEDULES } from "../sweep/settings.js";
 import { untilInterrupted } from "./interrupt.js";
-import { integerAtLeast, integerList } from "./option-parsers.js";
+import { appended, integerAtLeast, integerList } from "./option-parsers.js";
 import { createDisplay, type Display, logLine } from "./sweep-display.js";
 import { describePlan, describeReport, type Noun } from "./sweep-summary.js";
 import { printable, printJson, printLine } from "./terminal.js";
@@ -16,13 +16,17 @@ interface Flags extends SweepOptions {
 
 export function register(program: Command): void {
   const schedule = new Option("--schedule <kind>", "static gives each GPU one even range");
+  const jobs = new Option(
+    "--jobs <file>",
+    "run the shell commands in this file, one a line, each on one GPU",
+  );
   program
     .command("sweep")
     .description("run a benchmark client's problems, or a list of commands, on every GPU")
     .argument("[configs...]", "the client's config files")
     .option("--client <program>", "the benchmark client")
     .option("--client-arg <argument>", "an argument for the client; may be repeated", appended)
-    .option("--jobs <file>", "run the shell commands in this file, one a line, each on one GPU")
+    .addOption(jobs.conflicts(["clientArg", "timingInstrumentation"]))
     .option("--devices <list>", "GPU ordinals, such as 0,1,3 (default: all)", integerList(0))
     .option("--cwd <folder>", "where clients run, and what a config's paths are relative to")
     .option("--timeout <seconds>", "the time that one problem may take (default: any)", seconds)
@@ -36,10 +40,6 @@ export function register(program: Command): void {
     .option("--quiet", "leave the clients' output in their logs")
     .option("--json", "print the result as JSON")
     .action(sweep);
-}
-
-function appended(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
 }
 
 function seconds(text: string): number {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { copyFileSync, readdirSync, readFileSync, truncateSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
@@ -95,7 +95,6 @@ same(file["new/place/link"], cube)`);
       "changed /cycle",
       "left out /external",
       "changed /lzf",
-      "changed /null",
       "changed /records",
       "left out /type",
     ]);
@@ -103,6 +102,20 @@ same(file["new/place/link"], cube)`);
 file = h5py.File("odd2.h5")
 assert dict(file["cycle/b"].attrs) == {"kept": 1.5, "latin": "\\xe9"} and file["records"][0].tolist() == (1, 2.5)
 same(file["lzf"], numpy.arange(99))`);
+  });
+
+  test("keeps, or says that it loses, what a dataset has beside its values", async () => {
+    const notes = await notesOf(["growing.h5", "grown.h5"]);
+    assert.deepEqual(notes, ["changed /@role", "changed /filled", "changed /names"]);
+    oracle(`
+old, new = h5py.File("growing.h5"), h5py.File("grown.h5")
+for name in old: same(old[name][()], new[name][()])
+assert new["log"].chunks == (512,) and dict(new.attrs) == {"role": 1, "absent": h5py.Empty("int16")}`);
+  });
+
+  test("says that an npy file goes on after its first array", async () => {
+    assert.deepEqual(await notesOf(["several.npy", "first.h5"]), ["changed data"]);
+    await millrace(["convert", "several.npy", "several.npy", "--overwrite"], 1);
   });
 
   test("keeps text attributes as safetensors metadata, and names the rest on stderr", async () => {
@@ -147,6 +160,20 @@ assert safetensors.safe_open("back.safetensors", "numpy").metadata() == {"format
     await millrace(["convert", "hostile.h5", join(root, "out.h5")]);
   });
 
+  test("a colon in the name of a folder does not start a name", async () => {
+    const times = join(temporaryFolder(), "10:30");
+    mkdirSync(times);
+    const nameIn = async (target) => {
+      const parameters = ["convert", "cube.npy", join(times, target), "--to", "safetensors"];
+      return (await millraceJson(parameters)).datasets[0].name;
+    };
+    assert.deepEqual(
+      [await nameIn("a"), await nameIn("b:dense/kernel:0")],
+      ["data", "dense/kernel:0"],
+    );
+    assert.deepEqual(readdirSync(times).sort(), ["a", "b"]);
+  });
+
   test("replaces a target only with --overwrite, and its own source only without loss", async () => {
     for (const name of ["kept.h5", "kept.npy", "kept.safetensors"]) {
       fileOf("precious", join(folder, name));
@@ -172,6 +199,7 @@ assert safetensors.safe_open("back.safetensors", "numpy").metadata() == {"format
     const damaged = fileOf(bytesAt("tree.h5").fill(7, position, position + 99));
     const cases = [
       [[damaged, "a.safetensors", "--block-size", "9K"], 1, /fields\/cube/],
+      [["unreadable.h5", "a.h5"], 1, /filter 32099/],
       [["tree.h5", "a.npy"], 1, /choose one with SOURCE:NAME/],
       [["tree.h5:absent", "a.npy"], 1, /'absent' is not there/],
       [["absent.h5:a", "a.npy"], 1, /absent.h5: no such file/],
@@ -181,6 +209,8 @@ assert safetensors.safe_open("back.safetensors", "numpy").metadata() == {"format
       [["cube.npy", "a.h5", "--chunks", "4,4"], 1, /rank/],
       [["cube.npy", "a.npy", "--compression", "gzip"], 2, /HDF5 targets only/],
       [["cube.npy", "a.h5", "--chunks", "0,1,1"], 2, /integer/],
+      [["cube.npy", "a.h5", "--chunks", "(1,1,1)"], 2, /commas/],
+      [["cube.npy", "a.h5", "--compression", "gzip", "--level", "10"], 2, /0 to 9/],
       [["cube.npy", "a.txt"], 2, /--to/],
     ];
     for (const [[source, name, ...flags], status, message] of cases) {

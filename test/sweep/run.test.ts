@@ -1,6 +1,6 @@
 // Whole sweeps that go well: the library call, the lock, job lists and the display.
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { runSweep } from "../../src/sweep/index.js";
@@ -71,6 +71,11 @@ describe("sweeps of configs", { concurrency: 3 }, () => {
       [{ timeout: 0 }, "INVALID_ARGUMENT", /timeout/],
       [{ schedule: "fast" }, "INVALID_ARGUMENT", /schedule/],
       [{ jobs: config }, "INVALID_ARGUMENT", /not both/],
+      [{ configs: config }, "INVALID_ARGUMENT", /configs must be an array/],
+      [{ signal: new AbortController() }, "INVALID_ARGUMENT", /signal/],
+      [{ onEvent: "log" }, "INVALID_ARGUMENT", /onEvent/],
+      [{ dryRun: "false" }, "INVALID_ARGUMENT", /dryRun/],
+      [{ jobs: config, client: undefined, configs: [] }, "INVALID_ARGUMENT", /not both/],
       [{ configs: [] }, "INVALID_ARGUMENT", /at least one config/],
       [{ configs: [config, config] }, "INVALID_ARGUMENT", /would overwrite .*results.csv/],
       [{ configs: [workspace.path("self.ini")] }, "INVALID_ARGUMENT", /which is a config/],
@@ -86,6 +91,36 @@ describe("sweeps of configs", { concurrency: 3 }, () => {
     await runSweep({ ...optionsFor(workspace), devices: [0], dryRun: true });
     assert.deepEqual(readdirSync(workspace.folder).sort(), ["self.ini", "x.ini"]);
   });
+
+  test("no symbolic link lets results replace a config, or other results", async () => {
+    const workspace = new Workspace(configOf(2, "results-file=new/x.csv"));
+    const links = { here: ".", config: "y.ini", dangling: "here/new/x.csv" };
+    for (const [name, target] of Object.entries(links)) symlinkSync(target, workspace.path(name));
+    const configs = [workspace.path("here/x.ini"), workspace.path("y.ini")];
+    for (const [output, message] of [
+      ["x.ini", /is a config/],
+      ["config", /is a config/],
+      ["here/new/x.csv", /holds results/],
+      ["dangling", /holds results/],
+    ]) {
+      workspace.write("y.ini", configOf(2, `results-file=${output}`));
+      await assert.rejects(runSweep({ ...optionsFor(workspace), configs, devices: [0] }), message);
+    }
+  });
+
+  for (const output of ["stdout", "stderr"]) {
+    test(`every config is swept although nobody reads ${output}`, async () => {
+      const workspace = new Workspace(configOf(2)).write(
+        "y.ini",
+        configOf(2, "results-file=y.csv"),
+      );
+      const parameters = [...clientFlags, "--devices", "0", "x.ini", "y.ini"];
+      const { child, finished } = workspace.startCommand(parameters);
+      child[output].destroy();
+      assert.equal((await finished).status, 0);
+      assert.equal(workspace.read("y.csv"), workspace.read());
+    });
+  }
 
   test("text from a config never reaches a shell", async () => {
     const name = "$(touch pwned);`touch pwned`.csv";
@@ -198,6 +233,15 @@ describe("sweeps of jobs", { concurrency: 3 }, () => {
     const resumed = await runJobs(workspace.write("fixed", ""), ["--devices", "0", "--resume"]);
     assert.deepEqual([resumed.status, resumed.report.resumed], [0, 2]);
     assert.equal(workspace.read("ran"), "a\nb\n");
+  });
+
+  test("a command that goes on in the next line is refused, and so are a client's flags", async () => {
+    const workspace = new Workspace().write("jobs", "echo \\\\\ntouch ran \\\n  also\n");
+    const { status, stderr } = await runJobs(workspace, ["--devices", "0"]);
+    assert.equal(status, 1);
+    assert.match(stderr, /line 2: it ends in a backslash/);
+    assert.equal((await runJobs(workspace, ["--client-arg", "x"])).status, 2);
+    assert.deepEqual(readdirSync(workspace.folder), ["jobs"]);
   });
 
   test("a list with no commands is an error", async () => {
