@@ -18,7 +18,13 @@ export interface FilePlace {
 }
 
 export async function placeOf(path: string): Promise<FilePlace> {
-  return { named: resolve(path), real: await systemCall(`cannot open ${path}`, realpath(path)) };
+  return { named: anchor(path), real: await systemCall(`cannot open ${path}`, realpath(path)) };
+}
+
+/** An absolute path that keeps any "..": after a symbolic link, only the system knows its place. */
+function anchor(path: string, folder?: string): string {
+  const whole = isAbsolute(path) ? path : `${folder ?? process.cwd()}${sep}${path}`;
+  return whole.split(sep).includes("..") ? whole : resolve(whole);
 }
 
 export class FilePolicy {
@@ -31,7 +37,7 @@ export class FilePolicy {
     if (typeof allowOutside === "boolean") {
       this.#extraFolders = allowOutside ? undefined : [];
     } else if (Array.isArray(allowOutside)) {
-      this.#extraFolders = allowOutside.map((folder) => resolve(checkPath(folder)));
+      this.#extraFolders = allowOutside.map((folder) => anchor(checkPath(folder)));
     } else {
       const given = describeValue(allowOutside);
       throw invalidArgument(`allowOutside must be a boolean or an array of folders, not ${given}`);
@@ -40,43 +46,44 @@ export class FilePolicy {
 
   /** Finds the file that `naming` calls `name`. `opened` is the file that the caller opened. */
   async locate(name: string, naming: FilePlace, opened: FilePlace): Promise<FilePlace> {
-    const allowed = await this.#allowedFolders(opened);
-    const check = (path: string): void => {
-      if (!allowed || allowed.some((folder) => isInside(path, folder))) return;
-      throw new MillraceError(
-        "UNSUPPORTED",
-        `${describeValue(name)} lies outside the folder of the file that was opened; ` +
-          "pass allowOutside if you trust the file",
-      );
-    };
+    const folders = [dirname(opened.named), dirname(opened.real), ...(this.#extraFolders ?? [])];
+    const realFolders = this.#extraFolders ? await realpathsOf(folders) : [];
     const candidates = candidatesFor(name, naming);
     for (const named of candidates) {
       const real = await realpathIfThere(named);
       if (real === undefined) continue;
-      check(real);
+      this.#check(name, real, realFolders);
       // Opening a pipe or a device could wait for ever.
       const status = await systemCall(`cannot open ${describeValue(name)}`, stat(real));
       if (status.isFile()) return { named, real };
       throw new MillraceError("BAD_FORMAT", `${describeValue(name)} is not a regular file`);
     }
     // A name outside gets the same answer whether or not it exists.
-    check(candidates[0]);
+    const asNamed = folders.map((folder) => resolve(folder));
+    this.#check(name, resolve(candidates[0]), [...asNamed, ...realFolders]);
     throw new MillraceError("NOT_FOUND", `there is no file ${describeValue(candidates[0])}`);
   }
 
-  async #allowedFolders(opened: FilePlace): Promise<string[] | undefined> {
-    if (!this.#extraFolders) return undefined;
-    const folders = [dirname(opened.named), dirname(opened.real), ...this.#extraFolders];
-    const resolved = await Promise.all(folders.map(realpathIfThere));
-    return [...folders, ...resolved.filter((folder): folder is string => folder !== undefined)];
+  #check(name: string, path: string, folders: readonly string[]): void {
+    if (!this.#extraFolders || folders.some((folder) => isInside(path, folder))) return;
+    throw new MillraceError(
+      "UNSUPPORTED",
+      `${describeValue(name)} lies outside the folder of the file that was opened; ` +
+        "pass allowOutside if you trust the file",
+    );
   }
 }
 
 /** As libhdf5 does, a file named by an absolute path is also sought beside the naming one. */
 function candidatesFor(name: string, naming: FilePlace): string[] {
   const folders = [dirname(naming.named), dirname(naming.real)];
-  const beside = folders.map((folder) => resolve(folder, isAbsolute(name) ? basename(name) : name));
-  return [...new Set(isAbsolute(name) ? [resolve(name), ...beside] : beside)];
+  const beside = folders.map((folder) => anchor(isAbsolute(name) ? basename(name) : name, folder));
+  return [...new Set(isAbsolute(name) ? [anchor(name), ...beside] : beside)];
+}
+
+async function realpathsOf(paths: readonly string[]): Promise<string[]> {
+  const found = await Promise.all(paths.map(realpathIfThere));
+  return found.filter((path) => path !== undefined);
 }
 
 async function realpathIfThere(path: string): Promise<string | undefined> {

@@ -116,6 +116,39 @@ test("external links stay inside the file's folder unless the caller allows more
   await assertFails(fromFile(path, "folder"), "BAD_FORMAT", /not a regular file/);
 });
 
+const NAMING_THROUGH_LINKED_FOLDER = `
+import os, sys, h5py
+os.chdir(sys.argv[1])
+os.makedirs("far/inner")
+os.symlink("far/inner", "door")
+for path, value in [("source.h5", 1), ("far/source.h5", 2)]:
+    with h5py.File(path, "w") as file:
+        file["data"] = [value]
+for path, name in [("far/beside.h5", "source.h5"), ("far/inner/up.h5", "../source.h5"), ("through.h5", "door/../source.h5")]:
+    with h5py.File(path, "w") as file:
+        file["link"] = h5py.ExternalLink(name, "data")
+for path in sys.argv[2:]:
+    with h5py.File(path) as file:
+        print(file["link"][0])
+`;
+
+test("a name with .. after a linked folder leads where it does in h5py", {
+  skip: needsH5py,
+}, async () => {
+  const folder = temporaryFolder();
+  const paths = ["door/../beside.h5", "door/up.h5", "through.h5"].map(
+    (name) => `${folder}/${name}`,
+  );
+  const expected = runPython(["-c", NAMING_THROUGH_LINKED_FOLDER, folder, ...paths]).split("\n");
+  for (const [index, path] of paths.entries()) {
+    const found = await numbersIn(path, "link", { allowOutside: [folder] });
+    assert.deepEqual(found, BigInt64Array.of(BigInt(expected[index])), path);
+  }
+  const write = (file) => file.create_external_link(`${folder}/source.h5`, "/data", "link");
+  writeWithH5wasm(write, { path: join(folder, "far", "outward.h5") });
+  await assertFails(fromFile(`${folder}/door/../outward.h5`, "link"), "UNSUPPORTED", /outside/);
+});
+
 const NAMING_OTHER_FILES = `
 import sys, h5py, numpy as np
 folder, outside = sys.argv[1:]
