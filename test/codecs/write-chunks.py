@@ -100,6 +100,8 @@ def add_scale_offset_cases():
     for dtype, digits in itertools.product(["<f4", ">f4", "<f8", ">f8"], [0, 2, 5, 11]):
         values = (random.normal(size=301) * 1000).astype(dtype)
         add(f"scaleoffset to {digits} digits", values, scaleoffset=digits, fillvalue=values[5])
+    for digits in [22, 23, 24, 210]:
+        add(f"scaleoffset to {digits} digits", random.normal(size=301) * 1000 / 10.0**digits, scaleoffset=digits)
 
 
 def add_nbit_cases():

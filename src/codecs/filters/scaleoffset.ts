@@ -19,6 +19,11 @@ const BIG_ENDIAN = 1;
 const HEADER_LENGTH = 21;
 const MINIMUM_POSITION = 5;
 const WORD = 2 ** 32;
+/** The only powers of ten for which glibc's `pow`, and so libhdf5, does not give the literal. */
+const POWERS_ROUNDED_UP: Readonly<Record<number, number>> = {
+  23: 1.0000000000000001e23,
+  210: 1.0000000000000001e210,
+};
 
 /** Stores at `position` the value for a code or bit pattern, which comes as two 32-bit words. */
 type Store = (position: number, low: number, high: number) => void;
@@ -108,7 +113,7 @@ function integerStore(storeBits: Store, minimum: DataView): Store {
 /** Rounds at each step as HDF5's C does, so that the results agree to the last bit. */
 function floatStore(view: DataView, size: number, minimum: DataView, digits: number): Store {
   // Unlike 10 ** digits, this is correctly rounded.
-  const divisor = Number(`1e${digits}`);
+  const divisor = POWERS_ROUNDED_UP[digits] ?? Number(`1e${digits}`);
   if (size === 8) {
     const offset = minimum.getFloat64(0, true);
     return (position, low, high) => {
