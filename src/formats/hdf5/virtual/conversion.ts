@@ -7,21 +7,47 @@ import { pace } from "../../../base/pacing.js";
 import { KIB } from "../../../base/sizes.js";
 import { hostDevice } from "../../../device/registry.js";
 import { blocksOf, chooseBlockShape, rangesOfBlock } from "../../blocks.js";
-import type { PlanContext, Steps } from "../plan/layout.js";
+import { describeType, isSameType } from "../element-form.js";
+import type { EnumType } from "../messages/datatype.js";
+import { unsupported } from "../metadata/cursor.js";
+import type { DatasetFacts, PlanContext, Steps } from "../plan/layout.js";
 import { runStretches } from "../plan/run.js";
 import { countsOf, denseGeometry, placementOf, type Slab, slabOf } from "../plan/slab.js";
 import type { StoredDataset } from "../stored-dataset.js";
+import { wideInteger } from "../values/numbers.js";
 
 const ELEMENTS_READ_AT_ONCE = 1024 * KIB;
 const ELEMENTS_CONVERTED_AT_ONCE = 32 * KIB;
+/** A float64 holds the bits of a 64-bit integer from this one up. */
+const LOWEST_KEPT_BIT = 1n << 11n;
 
-export function isConvertible(dtype: DType | null): dtype is DType {
+/** Whether a source's elements differ from those of its virtual dataset. Fails if none can be made. */
+export function needsConversion(source: DatasetFacts, own: DatasetFacts): boolean {
+  const [from, to] = [source.type, own.type];
+  const describe = () => `converting ${describeType(from)} to ${describeType(to)}`;
+  if (from.kind === "enum" && to.kind === "enum" && !keepsNumbers(from, to)) {
+    throw unsupported(`${describe()}, whose names have other numbers,`);
+  }
+  const { dtype } = own.form;
+  if (dtype ? dtype === source.form.dtype : isSameType(to, from)) return false;
+  if (isConvertible(dtype) && isConvertible(source.form.dtype)) return true;
+  throw unsupported(describe());
+}
+
+function keepsNumbers(from: EnumType, to: EnumType): boolean {
+  const numbers = new Map(to.members.map(({ name, value }) => [name, wideInteger(value, to.base)]));
+  return from.members.every(
+    ({ name, value }) => numbers.get(name) === wideInteger(value, from.base),
+  );
+}
+
+function isConvertible(dtype: DType | null): boolean {
   return (
     dtype !== null && !isNarrowFloat(dtype) && !["bool", "complex"].includes(DTYPES[dtype].kind)
   );
 }
 
-/** The source and `dtype` must both be convertible. */
+/** For a source that `needsConversion`. */
 export async function* planConverted(
   source: StoredDataset,
   slabs: readonly Slab[],
@@ -83,11 +109,12 @@ async function convert(values: TypedArray, dtype: DType): Promise<Uint8Array> {
   const bytes = new Uint8Array(values.length * size);
   const converted: { [index: number]: number | bigint } = viewAs(dtype, bytes);
   const isWide = kind !== "float" && size === BigInt64Array.BYTES_PER_ELEMENT;
+  const toNumber = dtype === "float32" ? roundToOdd : Number;
   for (let index = 0; index < values.length; index++) {
     if (index % ELEMENTS_CONVERTED_AT_ONCE === 0) await pace();
     const value = values[index];
     const isWhole = typeof value === "bigint" || Number.isInteger(value);
-    converted[index] = isWide ? BigInt(isWhole ? value : 0) : Number(value);
+    converted[index] = isWide ? BigInt(isWhole ? value : 0) : toNumber(value);
     if (kind === "float") continue;
     // Ordering, unlike equality, compares a BigInt with a number exactly.
     if (!(converted[index] <= value && converted[index] >= value)) {
@@ -95,4 +122,12 @@ async function convert(values: TypedArray, dtype: DType): Promise<Uint8Array> {
     }
   }
   return bytes;
+}
+
+/** Rounding to the nearest float64 could make a tie of a value that is beside one in float32. */
+function roundToOdd(value: number | bigint): number {
+  const nearest = Number(value);
+  if (typeof value === "number" || Number.isSafeInteger(nearest)) return nearest;
+  const kept = value & -LOWEST_KEPT_BIT;
+  return Number(kept === value ? kept : kept | LOWEST_KEPT_BIT);
 }

@@ -4,10 +4,9 @@ import { elementCount, formatShape, type Shape } from "../../../array/shape.js";
 import { describeValue } from "../../../base/arguments.js";
 import { MillraceError, withContext } from "../../../base/errors.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
-import { describeType, isSameType } from "../element-form.js";
 import { parseVirtualMappings, SAME_FILE } from "../messages/virtual-mappings.js";
 import { Cache } from "../metadata/cache.js";
-import { badFormat, unsupported } from "../metadata/cursor.js";
+import { badFormat } from "../metadata/cursor.js";
 import type { GlobalHeapId } from "../metadata/global-heap.js";
 import { type Location, resolvePath, rootOf } from "../paths.js";
 import {
@@ -19,7 +18,7 @@ import {
 } from "../plan/layout.js";
 import { boundsOf, clipSlab, lastIndexOf, type Slab } from "../plan/slab.js";
 import type { StoredDataset } from "../stored-dataset.js";
-import { isConvertible, planConverted } from "./conversion.js";
+import { needsConversion, planConverted } from "./conversion.js";
 import { type Mapping, resolveMappings, type SourceName } from "./mappings.js";
 import { areDisjoint } from "./overlap.js";
 import { enclosingShape, fitsIn, sizeOf } from "./regions.js";
@@ -148,17 +147,13 @@ export class VirtualLayout implements Layout {
     slabs: readonly Slab[],
     context: PlanContext,
   ): Steps {
-    const { file, type, form, shape } = source.readableFacts();
+    const { file, shape } = source.readableFacts();
     const own = this.#dataset;
     const region = mapping.source(shape);
     if (sizeOf(region) !== sizeOf(mapping.virtual)) {
       throw badFormat(`its shape, ${formatShape(shape)}, does not suit its mapping`);
     }
-    const { dtype } = own.form;
-    const isSame = dtype ? dtype === form.dtype : isSameType(own.type, type);
-    if (!isSame && !(isConvertible(dtype) && isConvertible(form.dtype))) {
-      throw unsupported(`converting ${describeType(type)} to ${describeType(own.type)}`);
-    }
+    const isConverted = needsConversion(source.facts, own);
     const pairings = pairingsOf(
       { region: mapping.virtual, shape: enclosingShape(mapping.virtual, own.shape) },
       { region, shape: enclosingShape(region, shape) },
@@ -168,14 +163,15 @@ export class VirtualLayout implements Layout {
       if (boundsOf(part).some((range, axis) => lastIndexOf(range) >= shape[axis])) {
         const reason = `its shape, ${formatShape(shape)}, ends before its mapping does`;
         this.#fillOrThrow(new MillraceError("NOT_FOUND", reason));
+        context.onSource?.(own.file, part);
         yield { undercoat: [fillStep(own.fillValue, part)] };
         part = part.flatMap((slab) => clipSlab(slab, { offsets: shape.map(() => 0), shape }) ?? []);
         if (part.length === 0) continue;
       }
       context.onSource?.(file, part);
-      yield* isSame
-        ? source.layout.plan(part, context)
-        : planConverted(source, part, dtype as DType, context);
+      yield* isConverted
+        ? planConverted(source, part, own.form.dtype as DType, context)
+        : source.layout.plan(part, context);
     }
   }
 }

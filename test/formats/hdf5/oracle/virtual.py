@@ -1,0 +1,50 @@
+"""Usage: FOLDER. Writes virtual datasets, and prints the bytes that h5py reads from the numeric ones."""
+import json
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+from library import create_file
+
+folder = Path(sys.argv[1])
+TEXT = h5py.string_dtype()
+
+
+def mirror(file, name, values, dtype):
+    layout = h5py.VirtualLayout(values.shape, dtype)
+    layout[...] = h5py.VirtualSource(file.create_dataset(f"{name} source", data=values))
+    file.create_virtual_dataset(name, layout)
+
+
+def write_conversions(file):
+    # Each lies beside the midpoint of two float32 values, and on it once it is a float64.
+    near_ties = [2**bits + odd * 2 ** (bits - 24) + side for bits in range(53, 63) for odd in (1, 3) for side in (-1, 0, 1)]
+    mirror(file, "signed", np.array(near_ties + [-value for value in near_ties] + [1, -3, 2**24 + 1]), "f4")
+    mirror(file, "unsigned", np.array([2 * value + 1 for value in near_ties] + [2**64 - 1], "u8"), "f4")
+    mirror(file, "doubles", np.array(near_ties), "f8")
+    letters = np.array([0, 1, 1], h5py.enum_dtype({"A": 0, "B": 1}, "i1"))
+    mirror(file, "more names", letters, h5py.enum_dtype({"C": 2, "B": 1, "A": 0}, ">i4"))
+    mirror(file, "renumbered", letters, h5py.enum_dtype({"A": 1, "B": 0}, "i1"))
+
+
+def write_text(file):
+    """A source that ends too soon, over one that does not."""
+    with h5py.File(folder / "source.h5", "w") as source:
+        source["long"] = np.array(["a", "b", "c"], TEXT)
+        source["short"] = np.array(["d"], TEXT)
+    layout = h5py.VirtualLayout((3,), TEXT)
+    layout[:] = h5py.VirtualSource("source.h5", "long", (3,))
+    layout[1:] = h5py.VirtualSource("source.h5", "short", (9,))[:2]
+    layout.dcpl.set_fill_value(np.array("none", TEXT))
+    file.create_virtual_dataset("text", layout)
+
+
+with create_file(folder / "virtual.h5", "earliest") as file:
+    write_conversions(file)
+    write_text(file)
+with h5py.File(folder / "virtual.h5") as file:
+    for name in ["signed", "unsigned", "doubles", "more names"]:
+        values = file[name][...]
+        little = values.astype(values.dtype.newbyteorder("<"))
+        print(json.dumps({"name": name, "bytes": little.tobytes().hex()}))
