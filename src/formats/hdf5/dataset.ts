@@ -29,7 +29,6 @@ import { runSteps, type TransferOptions } from "./plan/run.js";
 import type { StoredDataset } from "./stored-dataset.js";
 import type { ValuesOptions } from "./values/dataset-values.js";
 import type { Value } from "./values/decoder.js";
-import type { SourceName } from "./virtual/mappings.js";
 
 const importDatasetValues = lazyModule(() => import("./values/dataset-values.js"));
 
@@ -133,11 +132,6 @@ export class Dataset extends Hdf5Object {
   /** @internal */
   get stored(): StoredDataset {
     return this.#stored;
-  }
-
-  /** @internal Of a virtual dataset, as the file names them. "." is the file itself. */
-  get sources(): readonly SourceName[] {
-    return this.#stored.sourceNames;
   }
 
   /** @internal Fails unless the dataset can be read into an NDArray. */

@@ -1,8 +1,10 @@
 /** A group: finds objects by path, and lists and walks its links. */
 import { invalidArgument } from "../../base/arguments.js";
 import { MillraceError } from "../../base/errors.js";
+import { isOverdue, pace } from "../../base/pacing.js";
 import { Dataset } from "./dataset.js";
 import { checkLimit } from "./limits.js";
+import { mapInTurns } from "./loop-in-turns.js";
 import { parseDatatype } from "./messages/datatype.js";
 import { type Link, listLinks } from "./messages/link.js";
 import { Hdf5Object, NamedDatatype } from "./object.js";
@@ -38,7 +40,7 @@ export class Group extends Hdf5Object {
 
   /** The names of the members: in order of creation if the group records it, else sorted. */
   async keys(): Promise<string[]> {
-    return (await this.#links()).map(({ name }) => name);
+    return mapInTurns(await this.#links(), ({ name }) => name);
   }
 
   /** Whether a path leads to an object. A dangling link does not. */
@@ -71,6 +73,8 @@ export class Group extends Hdf5Object {
     const firstPaths = new Map([[this.location.address, this.path]]);
     const levels = [{ group: this as Group, links: (await this.#links()).reverse() }];
     for (let level = levels.at(-1); level; level = levels.at(-1)) {
+      // Soft links, and links to one object, are walked without a read that would give way.
+      if (isOverdue()) await pace();
       const link = level.links.pop();
       if (!link) {
         levels.pop();

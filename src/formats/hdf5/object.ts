@@ -7,12 +7,15 @@ import { type Hold, type OperationOptions, runOperation } from "../../device/ope
 import { unlessAborted } from "../context.js";
 import { checkOptions } from "../options.js";
 import { describeType, elementForm } from "./element-form.js";
+import { forEachInTurns } from "./loop-in-turns.js";
 import type { Datatype } from "./messages/datatype.js";
 import type { Location, ObjectKind } from "./paths.js";
 import type { Attribute } from "./values/attributes.js";
 import type { DecodingOptions, Value } from "./values/decoder.js";
 
 const importAttributes = lazyModule(() => import("./values/attributes.js"));
+
+const ORDINARY: PropertyDescriptor = { enumerable: true, writable: true, configurable: true };
 
 /** Puts the file and the object in front of an error's message. An abort keeps its own reason. */
 export function objectError(
@@ -51,11 +54,13 @@ export abstract class Hdf5Object {
 
   /** Every attribute by name: a scalar as its value, an array as nested arrays. */
   async attrs(options: DecodingOptions = {}): Promise<Record<string, Value>> {
-    const entries = (await this.attributes(options)).map((attribute) => {
-      if (!attribute.error) return [attribute.name, attribute.value];
-      throw objectError(this.#location, this.path, attribute.error);
+    const values: Record<string, Value> = {};
+    await forEachInTurns(await this.attributes(options), (attribute) => {
+      if (attribute.error) throw objectError(this.#location, this.path, attribute.error);
+      // Unlike assignment, this makes even an attribute named __proto__ an ordinary property.
+      Object.defineProperty(values, attribute.name, { ...ORDINARY, value: attribute.value });
     });
-    return Object.fromEntries(entries);
+    return values;
   }
 
   /** Attributes with their types and shapes. One that cannot be read has an `error` instead. */

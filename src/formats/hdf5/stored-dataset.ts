@@ -15,7 +15,6 @@ import type { ObjectHeader } from "./metadata/object-header.js";
 import { kindOf, type Location } from "./paths.js";
 import { compactLayout, contiguousLayout, unallocatedLayout } from "./plan/contiguous.js";
 import type { DatasetFacts, Layout } from "./plan/layout.js";
-import type { SourceName } from "./virtual/mappings.js";
 
 const importVirtualLayout = lazyModule(() => import("./virtual/virtual-layout.js"));
 const importExternalLayout = lazyModule(() => import("./plan/external.js"));
@@ -28,8 +27,6 @@ export interface StoredDataset {
   readonly layout: Layout;
   readonly chunkShape: Shape | null;
   readonly filters: readonly StoredFilter[];
-  /** Of a virtual dataset. */
-  readonly sourceNames: readonly SourceName[];
   /** Gives `facts`, or fails if the shape depends on a source that could not be opened. */
   readableFacts(): DatasetFacts;
 }
@@ -66,7 +63,7 @@ export async function openStoredDataset(
 
   if (message.kind !== "virtual" || !message.mappings || !space) {
     const layout = await openLayout(facts, header, message, filters);
-    return { ...common, facts, layout, sourceNames: [], readableFacts: () => facts };
+    return { ...common, facts, layout, readableFacts: () => facts };
   }
   if (dependents.some((other) => other.file === file && other.address === address)) {
     throw badFormat("it is a virtual dataset that is its own source");
@@ -83,7 +80,7 @@ export async function openStoredDataset(
     layout.checkShape();
     return grown;
   };
-  return { ...common, facts: grown, layout, sourceNames: layout.sourceNames, readableFacts };
+  return { ...common, facts: grown, layout, readableFacts };
 }
 
 /** The larger planners are loaded on first use, to keep a process's first read prompt. */

@@ -10,7 +10,6 @@ import {
   contentOf,
   needsH5py,
   range,
-  withDataset,
   withFile,
   writeCounting,
   writeWithH5wasm,
@@ -188,8 +187,6 @@ test("virtual sources and external storage obey the same rules", { skip: needsH5
   await assertFails(fromFile(path, "gap", { select: [2] }), "NOT_FOUND", /'absent' in '\.'/);
   assert.deepEqual(await numbersIn(path, "gap", { select: [0] }), COUNT);
   assert.deepEqual([...(await numbersIn(path, "gap", fill))], [0, 1, 2, -1, -1, -1, -1, -1, -1]);
-  const sources = await withDataset(path, "gap", (dataset) => dataset.sources);
-  assert.deepEqual(sources[1], { fileName: "absent.h5", datasetName: "data" });
 
   await assertFails(fromFile(path, "far", fill), "UNSUPPORTED", /allowOutside/);
   await assertFails(fromFile(path, "far-raw"), "UNSUPPORTED", /allowOutside/);

@@ -4,9 +4,12 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { isDeepStrictEqual } from "node:util";
 import { Reference } from "../../../src/formats/hdf5/index.js";
+import { temporaryFolder } from "../../support/files.js";
+import { runPython } from "../../support/tools.js";
 import {
   assertFails,
   contentOf,
+  range,
   runOracle,
   needsH5py as skip,
   withDataset,
@@ -101,6 +104,21 @@ test("values come as text, numbers, BigInts, objects and arrays", { skip }, () =
     await assertFails(valuesOf("text", { strings: "raw" }), "INVALID_ARGUMENT", /strings/);
   }),
 );
+
+test("long attributes and sequences, and any name, come as h5py wrote them", { skip }, () => {
+  const path = join(temporaryFolder(), "long.h5");
+  const script = `
+import sys, h5py, numpy as np
+with h5py.File(sys.argv[1], "w", libver="latest") as file:
+    file.attrs["__proto__"] = np.arange(40000, dtype=">i4").reshape(2, -1)
+    file.create_dataset("ragged", (2,), h5py.vlen_dtype("f8"))[1] = np.arange(40000)`;
+  runPython(["-c", script, path]);
+  return withFile(path, async (file) => {
+    const rows = [range(0, 20_000), range(20_000, 40_000)];
+    assert.deepEqual(Object.entries(await file.attrs()), [["__proto__", rows]]);
+    assert.deepEqual(await (await file.dataset("ragged")).values(), [[], rows.flat()]);
+  });
+});
 
 test("references of both generations open what they point to", { skip }, async () => {
   const region = [

@@ -1,5 +1,7 @@
 /** Selections as files store them, in the mappings of virtual datasets and in region references. */
+
 import { checkLimit } from "../limits.js";
+import { listInTurns } from "../loop-in-turns.js";
 import { type Cursor, unsupported } from "../metadata/cursor.js";
 
 /** On one axis: `count` blocks of `block` indexes, `stride` apart. One of the two may be Infinity. */
@@ -13,10 +15,13 @@ export interface Pattern {
 /** Every combination of the indexes of one pattern for each axis. */
 export type Hyperslab = readonly Pattern[];
 
-export type StoredSelection =
-  | { readonly kind: "all" }
-  /** Hyperslabs are read in C order as a whole, and points in the order of the list. */
-  | { readonly kind: "hyperslabs" | "points"; readonly parts: readonly Hyperslab[] };
+/** Hyperslabs are read in C order as a whole, and points in the order of the list. */
+export interface ListedSelection {
+  readonly kind: "hyperslabs" | "points";
+  readonly parts: readonly Hyperslab[];
+}
+
+export type StoredSelection = { readonly kind: "all" } | ListedSelection;
 
 const SELECTION_TYPES = { none: 0, points: 1, hyperslab: 2, all: 3 };
 const IS_REGULAR = 0x01;
@@ -25,7 +30,7 @@ export function interval(start: number, length: number): Pattern {
   return { start, stride: 1, count: 1, block: length };
 }
 
-export function parseSelection(cursor: Cursor): StoredSelection {
+export async function parseSelection(cursor: Cursor): Promise<StoredSelection> {
   const type = cursor.uint(4);
   if (type === SELECTION_TYPES.points) return parsePoints(cursor);
   if (type === SELECTION_TYPES.hyperslab) return parseHyperslabs(cursor);
@@ -41,17 +46,17 @@ function parseRank(cursor: Cursor, width: number): number {
   return rank;
 }
 
-function parsePoints(cursor: Cursor): StoredSelection {
+async function parsePoints(cursor: Cursor): Promise<StoredSelection> {
   const version = cursor.checkVersion(cursor.uint(4), 1, 2);
   const width = version === 1 ? 4 : cursor.uint(1);
   const rank = parseRank(version === 1 ? cursor.skip(8) : cursor, width);
-  const parts = cursor.list(checkLimit("selectionRuns", cursor.uint(width)), () =>
+  const parts = await listInTurns(checkLimit("selectionRuns", cursor.uint(width)), () =>
     cursor.list(rank, () => interval(cursor.count(width), 1)),
   );
   return { kind: "points", parts };
 }
 
-function parseHyperslabs(cursor: Cursor): StoredSelection {
+async function parseHyperslabs(cursor: Cursor): Promise<StoredSelection> {
   const version = cursor.checkVersion(cursor.uint(4), 1, 3);
   const flags = version === 1 ? 0 : cursor.uint(1);
   const width = version === 3 ? cursor.uint(1) : 4 * version;
@@ -60,7 +65,7 @@ function parseHyperslabs(cursor: Cursor): StoredSelection {
   if (flags & IS_REGULAR) {
     return { kind: "hyperslabs", parts: [cursor.list(rank, () => parsePattern(cursor, width))] };
   }
-  const parts = cursor.list(checkLimit("selectionRuns", cursor.uint(width)), () => {
+  const parts = await listInTurns(checkLimit("selectionRuns", cursor.uint(width)), () => {
     const starts = cursor.list(rank, () => cursor.count(width));
     return starts.map((start) => {
       const last = cursor.count(width);

@@ -2,6 +2,7 @@
 
 import { isOverdue, pace } from "../../../base/pacing.js";
 import { listLimiter } from "../limits.js";
+import { forEachInTurns } from "../loop-in-turns.js";
 import { type Cursor, decodeText } from "../metadata/cursor.js";
 import { openDenseStorage } from "../metadata/dense-storage.js";
 import type { ObjectHeader } from "../metadata/object-header.js";
@@ -59,7 +60,8 @@ export async function openLinkTable(
   if (symbolTable && !info) return openSymbolTable(source, symbolTable.body);
   const dense = info && (await openDenseStorage(source, info.body, "links"));
   if (!dense) {
-    const links = header.all("link").map(({ body }) => parseLink(body));
+    const links: Link[] = [];
+    await forEachInTurns(header.all("link"), ({ body }) => links.push(parseLink(body)));
     return { list: async () => [...links], candidates: async () => links };
   }
   const collect = async (name?: Uint8Array): Promise<Link[]> => {

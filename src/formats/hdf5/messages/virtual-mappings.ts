@@ -20,7 +20,8 @@ const REPEATS_DATASET_NAME = 0x02;
 const IS_IN_SAME_FILE = 0x04;
 
 export async function parseVirtualMappings(block: Cursor): Promise<StoredMapping[]> {
-  const version = block.verify().version(0, 1);
+  await block.verifyInTurns();
+  const version = block.version(0, 1);
   const count = checkLimit("virtualSources", block.length());
   const mappings: StoredMapping[] = [];
   const parseName = (field: "fileName" | "datasetName", isRepeated: number): string => {
@@ -36,8 +37,8 @@ export async function parseVirtualMappings(block: Cursor): Promise<StoredMapping
       fileName:
         flags & IS_IN_SAME_FILE ? SAME_FILE : parseName("fileName", flags & REPEATS_FILE_NAME),
       datasetName: parseName("datasetName", flags & REPEATS_DATASET_NAME),
-      sourceSelection: parseSelection(block),
-      virtualSelection: parseSelection(block),
+      sourceSelection: await parseSelection(block),
+      virtualSelection: await parseSelection(block),
     });
   }
   return mappings;

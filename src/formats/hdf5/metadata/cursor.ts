@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { MillraceError } from "../../../base/errors.js";
 import { alignUp } from "../../../base/sizes.js";
-import { lookup3 } from "../checksum.js";
+import { lookup3, lookup3InTurns } from "../checksum.js";
 import { checkLimit } from "../limits.js";
 
 /** The superblock's "Size of Offsets" and "Size of Lengths". */
@@ -22,15 +22,11 @@ export function unsupported(feature: string): MillraceError {
   return new MillraceError("UNSUPPORTED", `${feature} is not supported`);
 }
 
-/** @internal */
-function bufferOf(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-}
-
 /** Text that is not UTF-8 is taken as Latin-1, which loses no byte. */
 export function decodeText(bytes: Uint8Array): string {
   checkLimit("stringBytes", bytes.length);
-  return bufferOf(bytes).toString(isUtf8(bytes) ? "utf8" : "latin1");
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  return buffer.toString(isUtf8(bytes) ? "utf8" : "latin1");
 }
 
 /** The fewest bytes that hold `value`. */
@@ -184,8 +180,16 @@ export class Cursor {
     return this.checkChecksum(stored, this.bytes.subarray(0, end));
   }
 
-  checkChecksum(stored: number, covered: Uint8Array): this {
-    if (stored === lookup3(covered)) return this;
+  /** `verify` for a structure that may be long, with the checksum at its end. */
+  async verifyInTurns(): Promise<void> {
+    const end = this.bytes.length - CHECKSUM_SIZE;
+    const stored = this.fork().seek(end).uint(CHECKSUM_SIZE);
+    const covered = this.bytes.subarray(0, end);
+    this.checkChecksum(stored, covered, await lookup3InTurns(covered));
+  }
+
+  checkChecksum(stored: number, covered: Uint8Array, actual: number = lookup3(covered)): this {
+    if (stored === actual) return this;
     throw new MillraceError("CHECKSUM", `${this.#subject} does not match its checksum`);
   }
 }

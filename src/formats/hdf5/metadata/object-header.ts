@@ -1,4 +1,5 @@
 /** Object headers, versions 1 and 2: the messages that describe a group, dataset or datatype. */
+import { isOverdue, pace } from "../../../base/pacing.js";
 import { checkLimit } from "../limits.js";
 import { CHECKSUM_SIZE, type Cursor, unsupported } from "./cursor.js";
 import type { MetadataSource } from "./source.js";
@@ -46,27 +47,30 @@ const TRACKS_CREATION_ORDER = 0x04;
 const STORES_PHASE_CHANGE = 0x10;
 const STORES_TIMES = 0x20;
 
+/** By type, since a header can hold very many links or attributes. */
+type MessageTable = Map<MessageName, Message[]>;
+
 export class ObjectHeader {
   readonly address: number;
-  readonly #messages: readonly Message[];
+  readonly #messages: MessageTable;
 
-  constructor(address: number, messages: readonly Message[]) {
+  constructor(address: number, messages: MessageTable) {
     this.address = address;
     this.#messages = messages;
   }
 
   has(name: MessageName): boolean {
-    return this.#messages.some((message) => message.name === name);
+    return this.#messages.has(name);
   }
 
-  all(name: MessageName): Message[] {
-    return this.#messages
-      .filter((message) => message.name === name)
-      .map((message) => ({ ...message, body: message.body.fork() }));
+  *all(name: MessageName): Generator<Message, undefined> {
+    for (const message of this.#messages.get(name) ?? []) {
+      yield { ...message, body: message.body.fork() };
+    }
   }
 
   first(name: MessageName): Message | undefined {
-    return this.all(name)[0];
+    return this.all(name).next().value;
   }
 }
 
@@ -81,19 +85,19 @@ export async function readObjectHeader(
   address: number,
 ): Promise<ObjectHeader> {
   const { format, block } = await readFirstBlock(source, address);
-  const messages = parseMessages(block, format);
+  const messages: MessageTable = new Map();
+  await addMessages(messages, block, format);
   const visited = new Set([address]);
   let totalBytes = block.bytes.length;
   // The loop also meets the messages that it appends.
-  for (const { name, body } of messages) {
-    if (name !== "continuation") continue;
+  for (const { body } of messages.get("continuation") ?? []) {
     const [next, length] = [body.address(), body.length()];
     if (visited.has(next)) throw body.damaged("leads back into its own header");
     visited.add(next);
     totalBytes = checkLimit("headerBytes", totalBytes + length);
     const more = await source.read(next, length, "object header continuation");
-    const content = format.version === 1 ? more : withoutChecksum(more.signature("OCHK"));
-    for (const message of parseMessages(content, format)) messages.push(message);
+    const content = format.version === 1 ? more : await withoutChecksum(more.signature("OCHK"));
+    await addMessages(messages, content, format);
   }
   return new ObjectHeader(address, messages);
 }
@@ -115,17 +119,22 @@ async function readFirstBlock(
   const length = checkLimit("headerBytes", prefix.uint(1 << (flags & 0x03)));
   const whole = await source.read(address, prefix.offset + length + CHECKSUM_SIZE, STRUCTURE);
   const format = { version, gap: flags & TRACKS_CREATION_ORDER ? 2 : 0 };
-  return { format, block: withoutChecksum(whole.skip(prefix.offset)) };
+  return { format, block: await withoutChecksum(whole.skip(prefix.offset)) };
 }
 
-function withoutChecksum(block: Cursor): Cursor {
-  return block.verify().part(block.remaining - CHECKSUM_SIZE);
+async function withoutChecksum(block: Cursor): Promise<Cursor> {
+  await block.verifyInTurns();
+  return block.part(block.remaining - CHECKSUM_SIZE);
 }
 
-function parseMessages(block: Cursor, { version, gap }: Format): Message[] {
+async function addMessages(
+  messages: MessageTable,
+  block: Cursor,
+  { version, gap }: Format,
+): Promise<void> {
   const typeSize = version === 1 ? 2 : 1;
-  const messages: Message[] = [];
   while (block.remaining >= typeSize + 3 + gap) {
+    if (isOverdue()) await pace();
     const [type, length, flags] = [block.uint(typeSize), block.uint(2), block.uint(1)];
     block.skip(gap);
     if (type > LAST_KNOWN_TYPE && flags & MESSAGE_MUST_BE_UNDERSTOOD) {
@@ -136,8 +145,9 @@ function parseMessages(block: Cursor, { version, gap }: Format): Message[] {
       block.skip(length);
     } else {
       const body = block.part(length, `${name} message`);
-      messages.push({ name, isShared: (flags & MESSAGE_IS_SHARED) !== 0, body });
+      const ofType = messages.get(name) ?? [];
+      ofType.push({ name, isShared: (flags & MESSAGE_IS_SHARED) !== 0, body });
+      messages.set(name, ofType);
     }
   }
-  return messages;
 }

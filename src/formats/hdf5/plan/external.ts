@@ -1,4 +1,5 @@
 /** Plans for external storage: raw files that each hold a part of the bytes, cut at any byte. */
+import { isOverdue, pace } from "../../../base/pacing.js";
 import type { ReadStep } from "../../../engine/plan.js";
 import type { Storage } from "../../../io/storage.js";
 import { convertElements } from "../element-form.js";
@@ -44,6 +45,7 @@ export class ExternalLayout implements Layout {
     // The elements before this one are planned.
     let next = 0;
     for (const part of this.#parts) {
+      if (isOverdue()) await pace();
       const end = Math.ceil(part.end / type.size);
       const first = next;
       next = end;

@@ -27,7 +27,7 @@ export interface PlanContext {
   /** The file through which the data of `storage` is to be read. */
   dataFile(storage: Storage): Promise<PlanFile>;
   /** Told which file supplies which slabs of a virtual dataset. */
-  readonly onSource?: (file: OpenFile, slabs: readonly Slab[]) => void;
+  readonly onSource?: (file: OpenFile, slabs: readonly Slab[]) => Promise<void>;
 }
 
 /**

@@ -3,11 +3,11 @@
  * slab, and `take`, batches and virtual datasets make many, so each layout has one planner.
  */
 import type { Range } from "../../../array/selection.js";
-import { type Shape, stridesOf } from "../../../array/shape.js";
+import { offsetOf, type Shape, stridesOf } from "../../../array/shape.js";
 import { type Axis, simplifyBox } from "../../../device/box.js";
 import type { DeviceBuffer } from "../../../device/buffer.js";
 import type { Placement } from "../../../engine/plan.js";
-import type { Block } from "../../blocks.js";
+import { type Block, blocksOf, chooseBlockShape, rangesOfBlock } from "../../blocks.js";
 
 /** Never empty, and with a positive step: a reversed selection has a negative `targetStride`. */
 export interface SlabAxis extends Range {
@@ -75,6 +75,18 @@ export function clipSlab(slab: Slab, { offsets, shape }: Block): Slab | undefine
     axes.push({ start: axis.start + first * step, count, step, targetStride });
   }
   return { memory: slab.memory, targetOffset, axes };
+}
+
+/** The same elements, in slabs of at most `maxElements`. */
+export function* splitSlabs(slabs: readonly Slab[], maxElements: number): Generator<Slab> {
+  for (const slab of slabs) {
+    const counts = countsOf(slab);
+    const strides = slab.axes.map(({ targetStride }) => targetStride);
+    for (const block of blocksOf(counts, chooseBlockShape(counts, { maxElements }))) {
+      const offset = slab.targetOffset + offsetOf(block.offsets, strides);
+      yield slabOf(rangesOfBlock(slab.axes, block), slab.memory, strides, offset);
+    }
+  }
 }
 
 /** Where the elements of a dataset, or of one chunk of it, lie in a file or in decoded bytes. */

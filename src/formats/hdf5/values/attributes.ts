@@ -5,7 +5,7 @@ import type { Shape } from "../../../array/shape.js";
 import { describeValue } from "../../../base/arguments.js";
 import { MillraceError, withContext } from "../../../base/errors.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
-import { convertElements, describeType, elementForm } from "../element-form.js";
+import { describeType, elementForm } from "../element-form.js";
 import { listAttributes } from "../messages/attribute.js";
 import type { Location } from "../paths.js";
 import { type DecodingOptions, type Value, ValueDecoder } from "./decoder.js";
@@ -35,10 +35,10 @@ export async function readAttributes(
     if (isOverdue()) await pace();
     try {
       const { type, shape, data } = await content();
-      const form = elementForm(type);
-      const values = await decoder.decodeAll(type, convertElements(data.bytes, form), () => file);
-      const value = shape && decoder.nest(values, shape);
-      attributes.push({ name, dtype: form.dtype, type: describeType(type), shape, value });
+      const values = await decoder.decodeStored(type, data.bytes, file);
+      const value = shape && (await decoder.nest(values, shape));
+      const { dtype } = elementForm(type);
+      attributes.push({ name, dtype, type: describeType(type), shape, value });
     } catch (cause) {
       const error = withContext(`the attribute ${describeValue(name)}`, cause);
       if (!(error instanceof MillraceError)) throw error;

@@ -4,8 +4,9 @@ import { decodeElement, type Scalar } from "../../../array/elements.js";
 import { elementCount, type Shape } from "../../../array/shape.js";
 import { checkChoice } from "../../../base/arguments.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
-import { convertElements, elementForm } from "../element-form.js";
+import { convertElements, type ElementForm, elementForm } from "../element-form.js";
 import { checkLimit } from "../limits.js";
+import { listInTurns } from "../loop-in-turns.js";
 import { parseSelection } from "../messages/dataspace-selection.js";
 import type { Datatype, EnumType, Member, StringPadding } from "../messages/datatype.js";
 import { Cursor, decodeText, unsupported } from "../metadata/cursor.js";
@@ -28,6 +29,7 @@ export interface DecodingOptions {
 type Decode = (bytes: Uint8Array, file: OpenFile) => Value | Promise<Value>;
 
 const VALUES_BETWEEN_LOOKS_AT_THE_CLOCK = 256;
+const NUMBERS_CONVERTED_AT_ONCE = 16_384;
 const SPACE = 0x20;
 const REFERENCE_TYPES = { none: 0, object: 2, region: 3, attribute: 4 };
 const REFERENCE_IS_EXTERNAL = 0x01;
@@ -61,12 +63,18 @@ export class ValueDecoder {
     });
   }
 
+  /** Elements as `file` stores them. */
+  decodeStored(type: Datatype, bytes: Uint8Array, file: OpenFile): Promise<Value[]> {
+    return this.#compileMany(type)(bytes, file);
+  }
+
   async #list(count: number, valueAt: (index: number) => Value | Promise<Value>): Promise<Value[]> {
     checkLimit("values", this.#valueCount + count);
-    const values: Value[] = [];
+    // Growing a long array copies it, in one turn of the event loop.
+    const values = new Array<Value>(count);
     for (let index = 0; index < count; index++) {
       const value = valueAt(index);
-      values.push(value instanceof Promise ? await value : value);
+      values[index] = value instanceof Promise ? await value : value;
       const looksAtClock = ++this.#valueCount % VALUES_BETWEEN_LOOKS_AT_THE_CLOCK === 0;
       if (looksAtClock && isOverdue()) await pace();
     }
@@ -107,6 +115,14 @@ export class ValueDecoder {
 
   #compileMany(type: Datatype): (bytes: Uint8Array, file: OpenFile) => Promise<Value[]> {
     const { size } = type;
+    const form = elementForm(type);
+    if (hasDtype(form)) {
+      const name = this.#namer(type);
+      return (bytes) => {
+        const numberAt = numberReader(bytes, size, form);
+        return this.#list(bytes.length / size, (index) => name(numberAt(index)));
+      };
+    }
     const decode = this.#compile(type);
     return (bytes, file) =>
       this.#list(bytes.length / size, (index) =>
@@ -159,7 +175,7 @@ export class ValueDecoder {
     const body = form === "region" ? await this.#heapObject(cursor, file) : cursor;
     const address = body?.optionalAddress();
     if (!body || !address) return null;
-    return new Reference({ file, address }, form === "region" ? this.#region(body) : {});
+    return new Reference({ file, address }, form === "region" ? await this.#region(body) : {});
   }
 
   async #revisedReference(cursor: Cursor, file: OpenFile): Promise<Value> {
@@ -173,13 +189,15 @@ export class ValueDecoder {
     const address = body.uint(body.uint(1));
     const target = { file, address, fileName: isExternal ? text() : undefined };
     if (type === REFERENCE_TYPES.object) return new Reference(target);
-    if (type === REFERENCE_TYPES.region) return new Reference(target, this.#region(body.skip(8)));
+    if (type === REFERENCE_TYPES.region) {
+      return new Reference(target, await this.#region(body.skip(8)));
+    }
     if (type === REFERENCE_TYPES.attribute) return new Reference(target, { attribute: text() });
     throw unsupported(`a reference of type ${type}`);
   }
 
-  #region(cursor: Cursor): Pick<Reference, "region"> {
-    const selection = parseSelection(cursor);
+  async #region(cursor: Cursor): Promise<Pick<Reference, "region">> {
+    const selection = await parseSelection(cursor);
     if (selection.kind === "all") return {};
     const axisCount = selection.parts.length * (selection.parts[0]?.length ?? 0);
     this.#valueCount = checkLimit("values", this.#valueCount + axisCount);
@@ -187,23 +205,45 @@ export class ValueDecoder {
   }
 
   /** Values in C order as nested arrays. A scalar is its one value. */
-  nest(values: Value[], shape: Shape): Value {
+  async nest(values: Value[], shape: Shape): Promise<Value> {
     let level = values;
     for (let axis = shape.length - 1; axis > 0; axis--) {
       const [items, length] = [level, shape[axis]];
       const count = elementCount(shape.slice(0, axis));
       this.#valueCount = checkLimit("values", this.#valueCount + count);
-      level = Array.from({ length: count }, (_, at) => items.slice(at * length, (at + 1) * length));
+      level = await listInTurns(count, (at) => items.slice(at * length, (at + 1) * length));
     }
     return shape.length === 0 ? values[0] : level;
   }
 }
 
+type NumericForm = ElementForm & { readonly dtype: DType };
+
+function hasDtype(form: ElementForm): form is NumericForm {
+  return form.dtype !== null;
+}
+
+/** Gives stored numbers by index, from 0 up. Converting all at once would hold up the event loop. */
+function numberReader(
+  stored: Uint8Array,
+  storedSize: number,
+  form: NumericForm,
+): (index: number) => Scalar {
+  let converted = stored;
+  return (index) => {
+    const place = index % NUMBERS_CONVERTED_AT_ONCE;
+    if (place === 0) {
+      const end = (index + NUMBERS_CONVERTED_AT_ONCE) * storedSize;
+      converted = convertElements(stored.subarray(index * storedSize, end), form);
+    }
+    return decodeElement(form.dtype, converted, place);
+  };
+}
+
 /** For numbers of every kind. */
 function plainDecoder(type: Datatype): (bytes: Uint8Array) => Scalar {
   const form = elementForm(type);
-  if (form.dtype)
-    return (bytes) => decodeElement(form.dtype as DType, convertElements(bytes, form), 0);
+  if (hasDtype(form)) return (bytes) => decodeElement(form.dtype, convertElements(bytes, form), 0);
   switch (type.kind) {
     case "enum":
       return plainDecoder(type.base);

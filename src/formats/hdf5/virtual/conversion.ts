@@ -1,18 +1,24 @@
 /** Sources whose numbers have another dtype than their virtual dataset. The host converts them. */
 import { DTYPES, type DType, type TypedArray, viewAs } from "../../../array/dtype.js";
 import { isNarrowFloat } from "../../../array/elements.js";
-import { elementCount, offsetOf, stridesOf } from "../../../array/shape.js";
+import { elementCount, stridesOf } from "../../../array/shape.js";
 import { MillraceError } from "../../../base/errors.js";
 import { pace } from "../../../base/pacing.js";
 import { KIB } from "../../../base/sizes.js";
 import { hostDevice } from "../../../device/registry.js";
-import { blocksOf, chooseBlockShape, rangesOfBlock } from "../../blocks.js";
 import { describeType, isSameType } from "../element-form.js";
 import type { EnumType } from "../messages/datatype.js";
 import { unsupported } from "../metadata/cursor.js";
 import type { DatasetFacts, PlanContext, Steps } from "../plan/layout.js";
 import { runStretches } from "../plan/run.js";
-import { countsOf, denseGeometry, placementOf, type Slab, slabOf } from "../plan/slab.js";
+import {
+  countsOf,
+  denseGeometry,
+  placementOf,
+  type Slab,
+  slabOf,
+  splitSlabs,
+} from "../plan/slab.js";
 import type { StoredDataset } from "../stored-dataset.js";
 import { wideInteger } from "../values/numbers.js";
 
@@ -86,19 +92,12 @@ interface Pack {
 
 function* packsOf(slabs: readonly Slab[]): Generator<Pack> {
   let pack: Pack = { pieces: [], count: 0 };
-  for (const slab of slabs) {
-    const counts = countsOf(slab);
-    const strides = slab.axes.map(({ targetStride }) => targetStride);
-    const blockShape = chooseBlockShape(counts, { maxElements: ELEMENTS_READ_AT_ONCE });
-    for (const block of blocksOf(counts, blockShape)) {
-      const offset = slab.targetOffset + offsetOf(block.offsets, strides);
-      const part = slabOf(rangesOfBlock(slab.axes, block), slab.memory, strides, offset);
-      pack.pieces.push({ slab: part, first: pack.count });
-      pack.count += elementCount(block.shape);
-      if (pack.count < ELEMENTS_READ_AT_ONCE) continue;
-      yield pack;
-      pack = { pieces: [], count: 0 };
-    }
+  for (const slab of splitSlabs(slabs, ELEMENTS_READ_AT_ONCE)) {
+    pack.pieces.push({ slab, first: pack.count });
+    pack.count += elementCount(countsOf(slab));
+    if (pack.count < ELEMENTS_READ_AT_ONCE) continue;
+    yield pack;
+    pack = { pieces: [], count: 0 };
   }
   if (pack.count > 0) yield pack;
 }

@@ -14,7 +14,15 @@ import {
 } from "../messages/dataspace-selection.js";
 import type { StoredMapping } from "../messages/virtual-mappings.js";
 import { badFormat } from "../metadata/cursor.js";
-import { checkRank, endOf, indexesOf, latticeRegion, type Region, regionOf } from "./regions.js";
+import {
+  checkRank,
+  endOf,
+  indexesOf,
+  latticeRegion,
+  type Region,
+  regionOf,
+  wholeRegion,
+} from "./regions.js";
 
 export interface SourceName {
   readonly fileName: string;
@@ -23,8 +31,8 @@ export interface SourceName {
 
 export interface Mapping extends SourceName {
   readonly virtual: Region;
-  /** What it selects in a source of this shape. */
-  source(shape: Shape): Region;
+  /** Undefined for the whole source, whatever its shape is. */
+  readonly source: Region | undefined;
 }
 
 /** Gives undefined for a source that is not there. `isExpected` is false at the end of a series. */
@@ -47,18 +55,15 @@ export async function resolveMappings(
   const ends = storedShape.map(() => 0);
   const add = (mapping: Mapping, countsTowardsShape: boolean): void => {
     checkLimit("virtualSources", mappings.push(limited(mapping)));
-    for (const lattice of countsTowardsShape ? mapping.virtual.lattices : []) {
-      for (const [axis, indexes] of lattice.entries()) {
-        ends[axis] = Math.max(ends[axis], endOf(indexes));
-      }
+    for (const [axis, indexes] of (countsTowardsShape ? mapping.virtual.bounds : []).entries()) {
+      ends[axis] = Math.max(ends[axis], endOf(indexes));
     }
   };
   for (const mapping of stored) {
     if (isOverdue()) await pace();
     const virtual = unlimitedIn(mapping.virtualSelection);
     if (!virtual) {
-      const region = regionOf(mapping.virtualSelection, storedShape);
-      add(fixedMapping(mapping, namesOf(mapping), region), mapping.virtualSelection.kind !== "all");
+      add(await fixedMapping(mapping, storedShape), mapping.virtualSelection.kind !== "all");
       continue;
     }
     checkRank(virtual.hyperslab.length, storedShape);
@@ -68,7 +73,6 @@ export async function resolveMappings(
     else for await (const member of series(mapping, virtual, findShape)) add(member, true);
   }
   const shape = storedShape.map((size, axis) => (growingAxes.has(axis) ? ends[axis] : size));
-  if (!shape.every(Number.isSafeInteger)) throw badFormat("a mapping reaches past 2^53");
   return { mappings, shape: Object.freeze(shape) };
 }
 
@@ -89,8 +93,15 @@ function namesOf({ fileName, datasetName }: SourceName, blockNumber?: number): S
   return { fileName: expand(fileName), datasetName: expand(datasetName) };
 }
 
-function fixedMapping(stored: StoredMapping, names: SourceName, virtual: Region): Mapping {
-  return { ...names, virtual, source: (shape) => regionOf(stored.sourceSelection, shape) };
+async function fixedMapping(stored: StoredMapping, shape: Shape): Promise<Mapping> {
+  const selection = stored.virtualSelection;
+  const virtual = selection.kind === "all" ? wholeRegion(shape) : await regionOf(selection);
+  if (virtual.size > 0) checkRank(virtual.bounds.length, shape);
+  return { ...namesOf(stored), virtual, source: await sourceRegionOf(stored) };
+}
+
+async function sourceRegionOf({ sourceSelection }: StoredMapping): Promise<Region | undefined> {
+  return sourceSelection.kind === "all" ? undefined : regionOf(sourceSelection);
 }
 
 async function growingMapping(
@@ -106,7 +117,7 @@ async function growingMapping(
     latticeRegion(
       hyperslab.map((pattern, at) => indexesOf(pattern, at === axis ? length : undefined)),
     );
-  return { ...names, virtual: clip(virtual), source: () => clip(source) };
+  return { ...names, virtual: clip(virtual), source: clip(source) };
 }
 
 /** How many of an unlimited pattern's indexes an axis of this size has. */
@@ -131,9 +142,10 @@ async function* series(
   if (!isNumbered || !Number.isFinite(block)) {
     throw badFormat("an unlimited mapping has neither an unlimited source nor numbered ones");
   }
+  const source = await sourceRegionOf(stored);
   for (let number = 0; await findShape(namesOf(stored, number), false); number++) {
     const part = hyperslab.with(axis, interval(start + number * stride, block));
     const virtual = latticeRegion(part.map((pattern) => indexesOf(pattern)));
-    yield fixedMapping(stored, namesOf(stored, number), virtual);
+    yield { ...namesOf(stored, number), virtual, source };
   }
 }

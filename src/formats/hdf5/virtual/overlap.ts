@@ -1,17 +1,22 @@
 /** Whether the mappings of a virtual dataset can be read side by side. */
 import { isOverdue, pace } from "../../../base/pacing.js";
-import { endOf, type Indexes, type Lattice } from "./regions.js";
+import { forEachInTurns } from "../loop-in-turns.js";
+import { sortInTurns } from "../sort-in-turns.js";
+import { endOf, type Indexes, type Lattice, type Region } from "./regions.js";
 
 /** For each lattice. Past it, reading the mappings one after another is the quicker way. */
 const MOST_COMPARISONS = 256;
+/** A larger set grows in steps that hold up the event loop. */
+const MOST_STARTS_COUNTED = 65_536;
 
 /** Gives false if two lattices overlap, or if it is not cheap to show that none do. */
-export async function areDisjoint(lattices: readonly Lattice[]): Promise<boolean> {
+export async function areDisjoint(regions: readonly Region[]): Promise<boolean> {
+  const lattices: Lattice[] = [];
+  await forEachInTurns(latticesOf(regions), (lattice) => lattices.push(lattice));
   if (lattices.length < 2) return true;
   if (lattices[0].length === 0) return false;
-  const spreads = lattices[0].map((_, axis) => new Set(lattices.map((at) => at[axis].start)).size);
-  const axis = spreads.indexOf(Math.max(...spreads));
-  const sorted = lattices.toSorted((left, right) => left[axis].start - right[axis].start);
+  const axis = await mostVariedAxis(lattices);
+  const sorted = await sortInTurns(lattices, (left, right) => left[axis].start - right[axis].start);
   let allowance = MOST_COMPARISONS * sorted.length;
   for (const [number, lattice] of sorted.entries()) {
     if (isOverdue()) await pace();
@@ -22,6 +27,22 @@ export async function areDisjoint(lattices: readonly Lattice[]): Promise<boolean
     }
   }
   return true;
+}
+
+function* latticesOf(regions: readonly Region[]): Generator<Lattice> {
+  for (const { lattices } of regions) yield* lattices;
+}
+
+/** The axis on which lattices start in the most places. */
+async function mostVariedAxis(lattices: readonly Lattice[]): Promise<number> {
+  const starts = lattices[0].map(() => new Set<number>());
+  await forEachInTurns(lattices, (lattice) => {
+    for (const [axis, seen] of starts.entries()) {
+      if (seen.size < MOST_STARTS_COUNTED) seen.add(lattice[axis].start);
+    }
+  });
+  const spreads = starts.map(({ size }) => size);
+  return spreads.indexOf(Math.max(...spreads));
 }
 
 function mayShare(left: Indexes, right: Indexes): boolean {

@@ -8,13 +8,15 @@ import {
 } from "../../../array/shape.js";
 import { blocksOf } from "../../blocks.js";
 import { checkLimit } from "../limits.js";
+import { forEachInTurns, mapInTurns } from "../loop-in-turns.js";
 import {
   type Hyperslab,
   interval,
+  type ListedSelection,
   type Pattern,
-  type StoredSelection,
 } from "../messages/dataspace-selection.js";
 import { badFormat } from "../metadata/cursor.js";
+import { sortInTurns } from "../sort-in-turns.js";
 
 /** `length` indexes of one axis, in blocks `stride` apart. The last block may be short. */
 export interface Indexes {
@@ -31,6 +33,10 @@ export interface Region {
   readonly lattices: readonly Lattice[];
   /** Set for points, which are taken as listed and not in C order. */
   readonly keepsOrder: boolean;
+  /** The number of elements. */
+  readonly size: number;
+  /** The smallest block that holds them all. It has no axes if there are none. */
+  readonly bounds: Lattice;
 }
 
 /** Neighbours on the last axis. `first` counts elements in C order. */
@@ -38,6 +44,8 @@ export interface Run {
   readonly first: number;
   readonly length: number;
 }
+
+const EMPTY_REGION: Region = { lattices: [], keepsOrder: false, size: 0, bounds: [] };
 
 /** Blocks that touch become blocks of one index, so that they are handled as one range. */
 export function indexesOf(
@@ -62,15 +70,9 @@ export function lengthsOf(lattice: Lattice): Shape {
   return lattice.map(({ length }) => length);
 }
 
-export function sizeOf({ lattices }: Region): number {
-  return lattices.reduce((sum, lattice) => sum + elementCount(lengthsOf(lattice)), 0);
-}
-
 /** The smallest shape that holds both a region and `shape`. */
-export function enclosingShape({ lattices }: Region, shape: Shape): Shape {
-  return shape.map((size, axis) =>
-    lattices.reduce((end, lattice) => Math.max(end, endOf(lattice[axis])), size),
-  );
+export function enclosingShape({ bounds }: Region, shape: Shape): Shape {
+  return shape.map((size, axis) => Math.max(size, bounds[axis] ? endOf(bounds[axis]) : 0));
 }
 
 export function fitsIn(region: Region, shape: Shape): boolean {
@@ -78,7 +80,22 @@ export function fitsIn(region: Region, shape: Shape): boolean {
 }
 
 export function latticeRegion(lattice: Lattice): Region {
-  return { lattices: elementCount(lengthsOf(lattice)) > 0 ? [lattice] : [], keepsOrder: false };
+  const size = elementCount(lengthsOf(lattice));
+  if (!(size > 0)) return EMPTY_REGION;
+  return { lattices: [lattice], keepsOrder: false, size, bounds: boundsOfBoth(lattice, lattice) };
+}
+
+export function wholeRegion(shape: Shape): Region {
+  return latticeRegion(shape.map((size) => indexesOf(interval(0, size))));
+}
+
+function boundsOfBoth(left: Lattice, right: Lattice): Lattice {
+  return left.map((indexes, axis) => {
+    const start = Math.min(indexes.start, right[axis].start);
+    const end = Math.max(endOf(indexes), endOf(right[axis]));
+    if (Number.isSafeInteger(end)) return indexesOf(interval(start, end - start));
+    throw badFormat("a mapping has a selection with no end where it needs one");
+  });
 }
 
 export function checkRank(rank: number, shape: Shape): void {
@@ -87,54 +104,76 @@ export function checkRank(rank: number, shape: Shape): void {
 }
 
 /** For a selection with no unlimited axis. */
-export function regionOf(selection: StoredSelection, shape: Shape): Region {
-  if (selection.kind === "all") {
-    return latticeRegion(shape.map((size) => indexesOf(interval(0, size))));
-  }
-  const { kind, parts } = selection;
-  if (parts.length > 0) checkRank(parts[0].length, shape);
+export async function regionOf({ kind, parts }: ListedSelection): Promise<Region> {
+  if (parts.length === 0) return EMPTY_REGION;
   const latticeOf = (part: Hyperslab) => part.map((pattern) => indexesOf(pattern));
-  const whole = parts.length === 1 ? parts[0] : kind === "hyperslabs" && asOneHyperslab(parts);
-  const region = whole
-    ? latticeRegion(latticeOf(whole))
-    : { lattices: parts.map(latticeOf), keepsOrder: kind === "points" };
-  if (!region.lattices.every((lattice) => lattice.map(endOf).every(Number.isSafeInteger))) {
-    throw badFormat("a mapping has a selection with no end where it needs one");
-  }
-  return region;
+  if (parts.length === 1) return latticeRegion(latticeOf(parts[0]));
+  const whole = kind === "hyperslabs" && (await asOneHyperslab(parts));
+  if (whole) return latticeRegion(latticeOf(whole));
+  const lattices = await mapInTurns(parts, latticeOf);
+  let size = 0;
+  let bounds: Lattice = lattices[0];
+  await forEachInTurns(lattices, (lattice) => {
+    size += elementCount(lengthsOf(lattice));
+    bounds = boundsOfBoth(bounds, lattice);
+  });
+  return { lattices, keepsOrder: kind === "points", size, bounds };
 }
 
 /** The oldest encoding lists the blocks of even a regular hyperslab one by one, in C order. */
-function asOneHyperslab(blocks: readonly Hyperslab[]): Hyperslab | undefined {
-  if (blocks.length === 0) return undefined;
-  const patterns = blocks[0].map(({ start, block }, axis) => {
-    const starts = [...new Set(blocks.map((part) => part[axis].start))];
-    return { start, block, count: starts.length, stride: (starts[1] ?? start + block) - start };
-  });
+async function asOneHyperslab(blocks: readonly Hyperslab[]): Promise<Hyperslab | undefined> {
+  const patterns = guessPatterns(blocks);
   const counts = patterns.map(({ count }) => count);
+  if (elementCount(counts) !== blocks.length) return undefined;
   const strides = stridesOf(counts, 1);
-  const isInPlace = (part: Hyperslab, number: number) =>
-    patterns.every(({ start, stride, count, block }, axis) => {
+  let isRegular = true;
+  await forEachInTurns(blocks, (part, number) => {
+    isRegular &&= patterns.every(({ start, stride, count, block }, axis) => {
       const expected = start + (Math.floor(number / strides[axis]) % count) * stride;
       return stride >= block && part[axis].start === expected && part[axis].block === block;
     });
-  return elementCount(counts) === blocks.length && blocks.every(isInPlace) ? patterns : undefined;
+  });
+  return isRegular ? patterns : undefined;
+}
+
+/** If blocks are regular, the first, the last and the first's neighbour on each axis tell how. */
+function guessPatterns(blocks: readonly Hyperslab[]): Hyperslab {
+  const patterns = [...blocks[0]];
+  let neighbour = 1;
+  for (let axis = patterns.length - 1; axis >= 0; axis--) {
+    const { start, block } = patterns[axis];
+    const reach = blocks[blocks.length - 1][axis].start - start;
+    const stride = reach === 0 ? block : (blocks[neighbour]?.[axis].start ?? start) - start;
+    const count = reach / stride + 1;
+    patterns[axis] = { start, stride, block, count: Number.isInteger(count) ? count : 0 };
+    neighbour *= count;
+  }
+  return patterns;
 }
 
 /** A region of a dataset with at least one axis, in the order in which a mapping pairs elements. */
-export function runsOf({ lattices, keepsOrder }: Region, shape: Shape): Iterable<Run> {
+export async function runsOf(
+  { lattices, keepsOrder }: Region,
+  shape: Shape,
+): Promise<Iterable<Run>> {
   let runCount = 0;
-  for (const lattice of lattices) {
+  await forEachInTurns(lattices, (lattice) => {
     const { stride, block, length } = lattice[lattice.length - 1];
     const runsARow = stride === 1 ? 1 : Math.ceil(length / block);
     runCount += elementCount(lengthsOf(lattice.slice(0, -1))) * runsARow;
-  }
+  });
   checkLimit("selectionRuns", runCount);
   // Runs are numbered in C order, which must be exact.
   byteLengthOf(shape, 1);
-  if (lattices.length === 1) return latticeRuns(lattices[0], shape);
-  const runs = lattices.flatMap((lattice) => [...latticeRuns(lattice, shape)]);
-  return keepsOrder ? runs : runs.sort((left, right) => left.first - right.first);
+  const listed = listedRuns(lattices, shape);
+  if (lattices.length === 1 || keepsOrder) return listed;
+  const runs: Run[] = [];
+  await forEachInTurns(listed, (run) => runs.push(run));
+  return sortInTurns(runs, (left, right) => left.first - right.first);
+}
+
+function* listedRuns(lattices: readonly Lattice[], shape: Shape): Generator<Run> {
+  for (const lattice of lattices) yield* latticeRuns(lattice, shape);
 }
 
 function* latticeRuns(lattice: Lattice, shape: Shape): Generator<Run> {

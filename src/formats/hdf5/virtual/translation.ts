@@ -29,24 +29,32 @@ interface Segment extends SlabAxis {
   readonly targetOffset: number;
 }
 
-/** A mapping of two equally large regions. One that changes the shape goes run by run. */
-export function* pairingsOf(virtual: Side, source: Side): Generator<Pairing> {
-  const lattices = [...virtual.region.lattices, ...source.region.lattices];
-  if (lattices.length === 0) return;
-  const [left, right] = lattices.slice(0, 2).map((at) => lengthsOf(at).filter((size) => size > 1));
-  if (lattices.length === 2 && sameShape(left, right)) {
-    yield { virtual: lattices[0], source: lattices[1] };
-    return;
+/** A mapping of two equally large regions that are not empty. One that changes the shape goes run by run. */
+export async function pairingsOf(virtual: Side, source: Side): Promise<Iterable<Pairing>> {
+  const sides = [virtual.region.lattices, source.region.lattices];
+  const [left, right] = sides.map(([first]) => lengthsOf(first).filter((size) => size > 1));
+  if (sides.every(({ length }) => length === 1) && sameShape(left, right)) {
+    return [{ virtual: sides[0][0], source: sides[1][0] }];
   }
-  const sourceRuns = runsOf(source.region, source.shape)[Symbol.iterator]();
+  const demands = await runsOf(virtual.region, virtual.shape);
+  const supplies = await runsOf(source.region, source.shape);
+  return pairRuns(demands, virtual.shape, supplies[Symbol.iterator](), source.shape);
+}
+
+function* pairRuns(
+  demands: Iterable<Run>,
+  virtualShape: Shape,
+  supplies: Iterator<Run>,
+  sourceShape: Shape,
+): Generator<Pairing> {
   let supply: Run = { first: 0, length: 0 };
-  for (let demand of runsOf(virtual.region, virtual.shape)) {
+  for (let demand of demands) {
     while (demand.length > 0) {
-      if (supply.length === 0) supply = sourceRuns.next().value;
+      if (supply.length === 0) supply = supplies.next().value;
       const length = Math.min(demand.length, supply.length);
       yield {
-        virtual: latticeOfRun(demand.first, length, virtual.shape),
-        source: latticeOfRun(supply.first, length, source.shape),
+        virtual: latticeOfRun(demand.first, length, virtualShape),
+        source: latticeOfRun(supply.first, length, sourceShape),
       };
       demand = { first: demand.first + length, length: demand.length - length };
       supply = { first: supply.first + length, length: supply.length - length };

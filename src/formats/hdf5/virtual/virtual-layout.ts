@@ -4,6 +4,7 @@ import { elementCount, formatShape, type Shape } from "../../../array/shape.js";
 import { describeValue } from "../../../base/arguments.js";
 import { MillraceError, withContext } from "../../../base/errors.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
+import { forEachInTurns, mapInTurns } from "../loop-in-turns.js";
 import { parseVirtualMappings, SAME_FILE } from "../messages/virtual-mappings.js";
 import { Cache } from "../metadata/cache.js";
 import { badFormat } from "../metadata/cursor.js";
@@ -21,7 +22,7 @@ import type { StoredDataset } from "../stored-dataset.js";
 import { needsConversion, planConverted } from "./conversion.js";
 import { type Mapping, resolveMappings, type SourceName } from "./mappings.js";
 import { areDisjoint } from "./overlap.js";
-import { enclosingShape, fitsIn, sizeOf } from "./regions.js";
+import { checkRank, enclosingShape, fitsIn, type Region, wholeRegion } from "./regions.js";
 import { mayTouch, type Pairing, pairingsOf, translate } from "./translation.js";
 
 /** `breadth` is the number of mappings of the virtual dataset, as far as they are known. */
@@ -56,14 +57,11 @@ export class VirtualLayout implements Layout {
     const { mappings, shape } = await resolveMappings(stored, dataset.shape, (name, isExpected) =>
       layout.#findShape(name, isExpected),
     );
-    const regions = mappings.map(({ virtual }) => virtual);
+    const regions = await mapInTurns(mappings, ({ virtual }) => virtual);
     layout.#dataset = { ...dataset, shape };
     layout.#mappings = mappings;
-    layout.#isDisjoint = await areDisjoint(regions.flatMap(({ lattices }) => lattices));
-    layout.#isTiled =
-      layout.#isDisjoint &&
-      regions.every((region) => fitsIn(region, shape)) &&
-      regions.reduce((sum, region) => sum + sizeOf(region), 0) === elementCount(shape);
+    layout.#isDisjoint = await areDisjoint(regions);
+    layout.#isTiled = layout.#isDisjoint && (await addUpTo(regions, shape));
     return layout;
   }
 
@@ -74,10 +72,6 @@ export class VirtualLayout implements Layout {
 
   get shape(): Shape {
     return this.#dataset.shape;
-  }
-
-  get sourceNames(): SourceName[] {
-    return this.#mappings.map(({ fileName, datasetName }) => ({ fileName, datasetName }));
   }
 
   /** Fails if a source that decides the shape could not be opened. */
@@ -121,18 +115,18 @@ export class VirtualLayout implements Layout {
     const bounds = boundsOf(slabs);
     for (const mapping of this.#mappings) {
       if (isOverdue()) await pace();
-      const { lattices } = mapping.virtual;
-      if (!lattices.some((lattice) => mayTouch(bounds, lattice))) continue;
+      const { virtual } = mapping;
+      if (!mayTouch(bounds, virtual.bounds)) continue;
       // A source is opened only if it holds something that was asked for.
-      const itself = lattices.map((lattice) => ({ virtual: lattice, source: lattice }));
-      if ((await translateAll(slabs, itself, 1).next()).done) continue;
+      if ((await translateAll(slabs, withItself(virtual), 1).next()).done) continue;
       try {
         const source = await this.#source(mapping).catch((error) => this.#fillOrThrow(error));
         if (source) {
           yield* this.#planSource(source, mapping, slabs, context);
         } else if (this.#isTiled) {
-          for await (const part of translateAll(slabs, itself))
+          for await (const part of translateAll(slabs, withItself(virtual))) {
             yield [fillStep(this.#dataset.fillValue, part)];
+          }
         }
       } catch (error) {
         throw sourceError(mapping, error);
@@ -149,12 +143,13 @@ export class VirtualLayout implements Layout {
   ): Steps {
     const { file, shape } = source.readableFacts();
     const own = this.#dataset;
-    const region = mapping.source(shape);
-    if (sizeOf(region) !== sizeOf(mapping.virtual)) {
+    const region = mapping.source ?? wholeRegion(shape);
+    if (region.size !== mapping.virtual.size) {
       throw badFormat(`its shape, ${formatShape(shape)}, does not suit its mapping`);
     }
+    checkRank(region.bounds.length, shape);
     const isConverted = needsConversion(source.facts, own);
-    const pairings = pairingsOf(
+    const pairings = await pairingsOf(
       { region: mapping.virtual, shape: enclosingShape(mapping.virtual, own.shape) },
       { region, shape: enclosingShape(region, shape) },
     );
@@ -163,17 +158,32 @@ export class VirtualLayout implements Layout {
       if (boundsOf(part).some((range, axis) => lastIndexOf(range) >= shape[axis])) {
         const reason = `its shape, ${formatShape(shape)}, ends before its mapping does`;
         this.#fillOrThrow(new MillraceError("NOT_FOUND", reason));
-        context.onSource?.(own.file, part);
+        await context.onSource?.(own.file, part);
         yield { undercoat: [fillStep(own.fillValue, part)] };
         part = part.flatMap((slab) => clipSlab(slab, { offsets: shape.map(() => 0), shape }) ?? []);
         if (part.length === 0) continue;
       }
-      context.onSource?.(file, part);
+      await context.onSource?.(file, part);
       yield* isConverted
         ? planConverted(source, part, own.form.dtype as DType, context)
         : source.layout.plan(part, context);
     }
   }
+}
+
+/** Whether regions lie inside a shape, and have as many elements as it has. */
+async function addUpTo(regions: readonly Region[], shape: Shape): Promise<boolean> {
+  let [size, fit] = [0, true];
+  await forEachInTurns(regions, (region) => {
+    size += region.size;
+    fit &&= fitsIn(region, shape);
+  });
+  return fit && size === elementCount(shape);
+}
+
+/** Pairings that find the parts of slabs in a region, and leave them where they are. */
+function* withItself({ lattices }: Region): Generator<Pairing> {
+  for (const lattice of lattices) yield { virtual: lattice, source: lattice };
 }
 
 function isMissing(error: unknown): boolean {

@@ -1,5 +1,6 @@
 """Usage: FOLDER. Writes virtual datasets, and prints the bytes that h5py reads from the numeric ones."""
 import json
+import random
 import sys
 from pathlib import Path
 
@@ -28,6 +29,31 @@ def write_conversions(file):
     mirror(file, "renumbered", letters, h5py.enum_dtype({"A": 1, "B": 0}, "i1"))
 
 
+def nearly_regular(shape):
+    """Regular blocks, now and then with one element more or fewer."""
+    space = h5py.h5s.create_simple(shape)
+    blocks = [random.randint(1, 2) for _ in shape]
+    strides = [block + random.randint(1, 2) for block in blocks]
+    starts, counts = ([random.randint(low, 3) for _ in shape] for low in (0, 1))
+    space.select_hyperslab(tuple(starts), tuple(counts), tuple(strides), tuple(blocks))
+    for _ in range(random.randint(0, min(2, space.get_select_npoints() - 1))):
+        place = tuple(start + stride * random.randrange(count) + random.randint(0, 1) for start, stride, count in zip(starts, strides, counts))
+        space.select_hyperslab(place, (1,) * len(shape), op=h5py.h5s.SELECT_XOR)
+    return space
+
+
+def write_listed_blocks(file, name):
+    """The earliest format lists each block of a selection."""
+    shape = (14,) * random.randint(1, 3)
+    listed = nearly_regular(shape)
+    line = h5py.h5s.create_simple((listed.get_select_npoints(),))
+    virtual, source = random.choice([(listed, line), (line, listed)])
+    file[f"{name} source"] = 1 + np.arange(np.prod(source.shape), dtype="i2").reshape(source.shape)
+    creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    creation.set_virtual(virtual, b".", f"{name} source".encode(), source)
+    h5py.h5d.create(file.id, name.encode(), h5py.h5t.STD_I16LE, h5py.h5s.create_simple(virtual.shape), creation)
+
+
 def write_text(file):
     """A source that ends too soon, over one that does not."""
     with h5py.File(folder / "source.h5", "w") as source:
@@ -40,11 +66,15 @@ def write_text(file):
     file.create_virtual_dataset("text", layout)
 
 
+random.seed(0)
+listed_names = [f"listed {number}" for number in range(100)]
 with create_file(folder / "virtual.h5", "earliest") as file:
     write_conversions(file)
     write_text(file)
+    for name in listed_names:
+        write_listed_blocks(file, name)
 with h5py.File(folder / "virtual.h5") as file:
-    for name in ["signed", "unsigned", "doubles", "more names"]:
+    for name in ["signed", "unsigned", "doubles", "more names", *listed_names]:
         values = file[name][...]
         little = values.astype(values.dtype.newbyteorder("<"))
         print(json.dumps({"name": name, "bytes": little.tobytes().hex()}))
