@@ -12,7 +12,7 @@ import { isOverdue, pace } from "../../../base/pacing.js";
 import type { ProgressOptions } from "../../../base/progress.js";
 import { KIB, MIB } from "../../../base/sizes.js";
 import { type DeviceLike, getDevice } from "../../../device/registry.js";
-import { type Block, blocksOf, chooseBlockShape } from "../../blocks.js";
+import { type Block, blocksOf, chooseBlockShape, keptAxes } from "../../blocks.js";
 import type { Dataset } from "../dataset.js";
 import { objectError } from "../object.js";
 import type { TransferOptions } from "../plan/run.js";
@@ -96,10 +96,7 @@ async function* ownedBatches(
   const isSmall = elementCount(batchShape) * itemSize < SMALL_BATCH_BYTES;
   const rules = { maxElements: BLOCK_BYTES / itemSize, unit: batchShape };
   const blockShape = isSmall ? chooseBlockShape(shape, rules) : batchShape;
-  const kept = keptAxes(
-    ranges.map(({ count }) => count),
-    shape,
-  );
+  const kept = keptAxes({ ranges, shape });
   const project = (values: readonly number[]) => kept.map((axis) => values[axis]);
   const grid = shape.map((size, axis) => Math.ceil(size / batchShape[axis]));
   const gridStrides = stridesOf(grid, 1);
@@ -146,15 +143,6 @@ async function countWanted(
     if (isOverdue()) await pace();
   }
   return elements;
-}
-
-/** The axes of a dataset that a selection's result has. Among axes of one index any will do. */
-function keptAxes(counts: Shape, shape: Shape): number[] {
-  let axis = -1;
-  return shape.map((size) => {
-    axis = counts.indexOf(size, axis + 1);
-    return axis;
-  });
 }
 
 async function* cut(
