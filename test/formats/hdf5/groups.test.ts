@@ -115,6 +115,30 @@ test("external links stay inside the file's folder unless the caller allows more
   await assertFails(fromFile(path, "folder"), "BAD_FORMAT", /not a regular file/);
 });
 
+const NAMES_THAT_READ_ALIKE = `
+import sys, h5py
+with h5py.File(sys.argv[1], "w", libver=sys.argv[2]) as file:
+    for name, encodings in [("é", "latin1 utf8"), ("ü", "utf8 latin1"), ("ß", "latin1")]:
+        for encoding in encodings.split():
+            file[name.encode(encoding)] = file.attrs[name.encode(encoding)] = encoding
+`;
+
+test("a name in UTF-8 goes before one in Latin-1 that reads alike", {
+  skip: needsH5py,
+}, async () => {
+  const expected = { é: "utf8", ü: "utf8", ß: "latin1" };
+  for (const libver of ["earliest", "latest"]) {
+    const path = join(temporaryFolder(), "names.h5");
+    runPython(["-c", NAMES_THAT_READ_ALIKE, path, libver]);
+    await withFile(path, async (file) => {
+      assert.deepEqual(await file.attrs(), expected);
+      for (const [name, encoding] of Object.entries(expected)) {
+        assert.deepEqual(await (await file.dataset(name)).values(), [encoding], name);
+      }
+    });
+  }
+});
+
 const NAMING_THROUGH_LINKED_FOLDER = `
 import os, sys, h5py
 os.chdir(sys.argv[1])

@@ -4,7 +4,7 @@ import { byteLengthOf, type Shape } from "../../../array/shape.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
 import { alignUp } from "../../../base/sizes.js";
 import { listLimiter } from "../limits.js";
-import type { Cursor } from "../metadata/cursor.js";
+import { type Cursor, decodeName, type StoredName } from "../metadata/cursor.js";
 import { openDenseStorage } from "../metadata/dense-storage.js";
 import type { FileMetadata } from "../metadata/file-metadata.js";
 import { MESSAGE_IS_SHARED, type ObjectHeader } from "../metadata/object-header.js";
@@ -20,8 +20,7 @@ export interface AttributeContent {
 }
 
 /** Only the name is parsed at first, so that one unreadable attribute does not hide the others. */
-export interface StoredAttribute {
-  readonly name: string;
+export interface StoredAttribute extends StoredName {
   content(): Promise<AttributeContent>;
 }
 
@@ -64,7 +63,7 @@ function parseAttribute(metadata: FileMetadata, message: Cursor): StoredAttribut
     alignUp(message.uint(2), version === 1 ? 8 : 1),
   );
   if (version === 3) message.skip(1);
-  const name = message.part(nameSize).name();
+  const { name, nameBytes } = decodeName(message.part(nameSize).terminated());
 
   async function content(): Promise<AttributeContent> {
     const rest = message.fork();
@@ -75,5 +74,5 @@ function parseAttribute(metadata: FileMetadata, message: Cursor): StoredAttribut
     const data = rest.part(space ? byteLengthOf(space.shape, type.size) : 0);
     return { type, shape: space?.shape ?? null, data };
   }
-  return { name, content };
+  return { name, nameBytes, content };
 }

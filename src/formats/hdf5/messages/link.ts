@@ -3,7 +3,7 @@
 import { isOverdue, pace } from "../../../base/pacing.js";
 import { listLimiter } from "../limits.js";
 import { forEachInTurns } from "../loop-in-turns.js";
-import { type Cursor, decodeText } from "../metadata/cursor.js";
+import { type Cursor, decodeName, decodeText, type StoredName } from "../metadata/cursor.js";
 import { openDenseStorage } from "../metadata/dense-storage.js";
 import type { ObjectHeader } from "../metadata/object-header.js";
 import type { MetadataSource } from "../metadata/source.js";
@@ -16,7 +16,7 @@ export type LinkTarget =
   | { readonly kind: "external"; readonly file: string; readonly target: string }
   | { readonly kind: "user-defined"; readonly type: number };
 
-export type Link = LinkTarget & { readonly name: string; readonly creationOrder?: number };
+export type Link = LinkTarget & StoredName & { readonly creationOrder?: number };
 
 export interface LinkTable {
   /** In no particular order. */
@@ -37,11 +37,11 @@ function parseLink(message: Cursor): Link {
   const type = flags & HAS_TYPE ? message.uint(1) : LINK_TYPES.hard;
   const creationOrder = flags & HAS_CREATION_ORDER ? message.uint(8) : undefined;
   if (flags & HAS_CHARACTER_SET) message.skip(1);
-  const name = decodeText(message.take(message.uint(1 << (flags & 0x03))));
+  const { name, nameBytes } = decodeName(message.take(message.uint(1 << (flags & 0x03))));
   if (type === LINK_TYPES.hard) {
-    return { name, creationOrder, kind: "hard", address: message.address() };
+    return { name, nameBytes, creationOrder, kind: "hard", address: message.address() };
   }
-  return { name, creationOrder, ...parseTarget(type, message.part(message.uint(2))) };
+  return { name, nameBytes, creationOrder, ...parseTarget(type, message.part(message.uint(2))) };
 }
 
 function parseTarget(type: number, value: Cursor): LinkTarget {
@@ -81,8 +81,9 @@ export async function findLink(table: LinkTable, name: string): Promise<Link | u
   // A name that was not UTF-8 in the file was decoded as Latin-1.
   const isAscii = Buffer.byteLength(name) === name.length;
   for (const encoding of isAscii ? (["utf8"] as const) : (["utf8", "latin1"] as const)) {
-    const candidates = await table.candidates(Buffer.from(name, encoding));
-    const link = candidates.find((candidate) => candidate.name === name);
+    const bytes = Buffer.from(name, encoding);
+    const isMatch = (link: Link) => link.name === name && link.nameBytes === bytes.length;
+    const link = (await table.candidates(bytes)).find(isMatch);
     if (link) return link;
   }
   return undefined;
@@ -97,6 +98,8 @@ export async function listLinks(table: LinkTable): Promise<Link[]> {
   );
 }
 
-export function compareNames(left: { name: string }, right: { name: string }): number {
-  return left.name < right.name ? -1 : Number(left.name > right.name);
+/** Of two that read alike, the one in UTF-8 comes last. */
+export function compareNames(left: StoredName, right: StoredName): number {
+  if (left.name === right.name) return left.nameBytes - right.nameBytes;
+  return left.name < right.name ? -1 : 1;
 }

@@ -29,6 +29,17 @@ export function decodeText(bytes: Uint8Array): string {
   return buffer.toString(isUtf8(bytes) ? "utf8" : "latin1");
 }
 
+/** The name of a link or an attribute. */
+export interface StoredName {
+  readonly name: string;
+  /** Tells a name in UTF-8 from one in Latin-1 that reads alike. */
+  readonly nameBytes: number;
+}
+
+export function decodeName(bytes: Uint8Array): StoredName {
+  return { name: decodeText(bytes), nameBytes: bytes.length };
+}
+
 /** The fewest bytes that hold `value`. */
 export function widthOf(value: number): number {
   let width = 1;

@@ -2,7 +2,7 @@
 import { listLimiter } from "../limits.js";
 import type { Link, LinkTable } from "../messages/link.js";
 import { GROUP_NODE, readBTreeV1Node } from "./btree-v1.js";
-import type { Cursor } from "./cursor.js";
+import { type Cursor, decodeName } from "./cursor.js";
 import { readLocalHeap } from "./local-heap.js";
 import type { MetadataSource } from "./source.js";
 
@@ -59,11 +59,11 @@ async function readEntries(source: MetadataSource, address: number): Promise<Cur
 }
 
 function parseEntry(entry: Cursor, names: Cursor): Link {
-  const name = names.seek(entry.length()).name();
+  const { name, nameBytes } = decodeName(names.seek(entry.length()).terminated());
   const address = entry.optionalAddress();
   if (entry.uint(4) === CACHES_SOFT_LINK) {
-    return { name, kind: "soft", target: names.seek(entry.skip(4).uint(4)).name() };
+    return { name, nameBytes, kind: "soft", target: names.seek(entry.skip(4).uint(4)).name() };
   }
   if (address === null) throw entry.damaged("has a link that leads nowhere");
-  return { name, kind: "hard", address };
+  return { name, nameBytes, kind: "hard", address };
 }
