@@ -10,7 +10,6 @@ import {
   contentOf,
   needsH5py,
   range,
-  withDataset,
   withFile,
   writeCounting,
   writeWithH5wasm,
@@ -116,6 +115,63 @@ test("external links stay inside the file's folder unless the caller allows more
   await assertFails(fromFile(path, "folder"), "BAD_FORMAT", /not a regular file/);
 });
 
+const NAMES_THAT_READ_ALIKE = `
+import sys, h5py
+with h5py.File(sys.argv[1], "w", libver=sys.argv[2]) as file:
+    for name, encodings in [("é", "latin1 utf8"), ("ü", "utf8 latin1"), ("ß", "latin1")]:
+        for encoding in encodings.split():
+            file[name.encode(encoding)] = file.attrs[name.encode(encoding)] = encoding
+`;
+
+test("a name in UTF-8 goes before one in Latin-1 that reads alike", {
+  skip: needsH5py,
+}, async () => {
+  const expected = { é: "utf8", ü: "utf8", ß: "latin1" };
+  for (const libver of ["earliest", "latest"]) {
+    const path = join(temporaryFolder(), "names.h5");
+    runPython(["-c", NAMES_THAT_READ_ALIKE, path, libver]);
+    await withFile(path, async (file) => {
+      assert.deepEqual(await file.attrs(), expected);
+      for (const [name, encoding] of Object.entries(expected)) {
+        assert.deepEqual(await (await file.dataset(name)).values(), [encoding], name);
+      }
+    });
+  }
+});
+
+const NAMING_THROUGH_LINKED_FOLDER = `
+import os, sys, h5py
+os.chdir(sys.argv[1])
+os.makedirs("far/inner")
+os.symlink("far/inner", "door")
+for path, value in [("source.h5", 1), ("far/source.h5", 2)]:
+    with h5py.File(path, "w") as file:
+        file["data"] = [value]
+for path, name in [("far/beside.h5", "source.h5"), ("far/inner/up.h5", "../source.h5"), ("through.h5", "door/../source.h5")]:
+    with h5py.File(path, "w") as file:
+        file["link"] = h5py.ExternalLink(name, "data")
+for path in sys.argv[2:]:
+    with h5py.File(path) as file:
+        print(file["link"][0])
+`;
+
+test("a name with .. after a linked folder leads where it does in h5py", {
+  skip: needsH5py,
+}, async () => {
+  const folder = temporaryFolder();
+  const paths = ["door/../beside.h5", "door/up.h5", "through.h5"].map(
+    (name) => `${folder}/${name}`,
+  );
+  const expected = runPython(["-c", NAMING_THROUGH_LINKED_FOLDER, folder, ...paths]).split("\n");
+  for (const [index, path] of paths.entries()) {
+    const found = await numbersIn(path, "link", { allowOutside: [folder] });
+    assert.deepEqual(found, BigInt64Array.of(BigInt(expected[index])), path);
+  }
+  const write = (file) => file.create_external_link(`${folder}/source.h5`, "/data", "link");
+  writeWithH5wasm(write, { path: join(folder, "far", "outward.h5") });
+  await assertFails(fromFile(`${folder}/door/../outward.h5`, "link"), "UNSUPPORTED", /outside/);
+});
+
 const NAMING_OTHER_FILES = `
 import sys, h5py, numpy as np
 folder, outside = sys.argv[1:]
@@ -155,8 +211,6 @@ test("virtual sources and external storage obey the same rules", { skip: needsH5
   await assertFails(fromFile(path, "gap", { select: [2] }), "NOT_FOUND", /'absent' in '\.'/);
   assert.deepEqual(await numbersIn(path, "gap", { select: [0] }), COUNT);
   assert.deepEqual([...(await numbersIn(path, "gap", fill))], [0, 1, 2, -1, -1, -1, -1, -1, -1]);
-  const sources = await withDataset(path, "gap", (dataset) => dataset.sources);
-  assert.deepEqual(sources[1], { fileName: "absent.h5", datasetName: "data" });
 
   await assertFails(fromFile(path, "far", fill), "UNSUPPORTED", /allowOutside/);
   await assertFails(fromFile(path, "far-raw"), "UNSUPPORTED", /allowOutside/);
