@@ -72,7 +72,7 @@ async function run(script: string, parameters: string[], options: RunOptions): P
   const request: JobRequest = {
     ...options,
     extra: options.launcherExtra ?? [],
-    command: [process.execPath, resolve(script), ...parameters],
+    script: [resolve(script), ...parameters],
   };
   const { command, variables } = await commandFor(request, options.launcher);
   if (options.dryRun) {
@@ -89,7 +89,9 @@ async function commandFor(
   launcher: string | undefined,
 ): Promise<{ command: readonly string[]; variables: Record<string, string> }> {
   const isAlone = request.nodes * request.ranksPerNode === 1 && request.extra.length === 0;
-  if (isAlone && !launcher) return { command: request.command, variables: rankVariables(request) };
+  if (isAlone && !launcher) {
+    return { command: [process.execPath, ...request.script], variables: rankVariables(request) };
+  }
   const command = launchCommand(await identifyLauncher(launcher ?? "mpirun"), request);
   return { command, variables: {} };
 }

@@ -6,6 +6,7 @@ import { MillraceError } from "../base/errors.js";
 import { MPI_TEXT_LENGTH, type Mpi, type RequestCell } from "../native/mpi.js";
 import { addressOf, readCString } from "../native/pointers.js";
 import { type Job, loadLibraryOf, mismatchError } from "./job.js";
+import { watchingLocalRanks } from "./start-watch.js";
 
 /** Drives a message on, and tells whether it is complete. It keeps the message's memory alive. */
 export type Request = () => boolean;
@@ -84,6 +85,11 @@ export class Communicator {
     this.#mpi.functions.finalize();
   }
 
+  /** Ends every rank. It does not return. */
+  abort(status: number): void {
+    this.#mpi.functions.abort(this.#mpi.constants.world, status);
+  }
+
   #post(direction: "send" | "receive", bytes: Uint8Array, peer: number, tag: Tag): Request {
     const { byte, world } = this.#mpi.constants;
     const post = this.#mpi.functions[direction];
@@ -131,7 +137,9 @@ function start(job: Job): Mpi {
         "Use millrace/cluster from one thread only.",
     );
   }
-  const code = mpi.functions.initThread(0, 0, mpi.constants.threadFunneled, [0]);
+  const code = watchingLocalRanks(() =>
+    mpi.functions.initThread(0, 0, mpi.constants.threadFunneled, [0]),
+  );
   if (code !== 0) throw mismatchError(job, mpi, `fails to start, with code ${code}`);
   return mpi;
 }

@@ -1,9 +1,12 @@
 /** What a launcher tells this process before MPI starts, and which MPI library belongs to it. */
 import { existsSync, fstatSync, readSync, writeSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { isMainThread } from "node:worker_threads";
 import { ancestors, isLauncher, launcherProcess } from "../base/ancestors.js";
 import { MillraceError, messageOf } from "../base/errors.js";
 import { loadMpi, MPI_FILES, MPI_LIBRARY_VARIABLE, type Mpi, type MpiAbi } from "../native/mpi.js";
+import { setNativeVariable } from "../native/system.js";
+import type { Abort } from "./exit-hook.js";
 import { identifyLauncher, installedLauncher } from "./launcher.js";
 
 export interface Job {
@@ -92,6 +95,12 @@ function isStartedBySlurm(): boolean {
 /** Marks this process as the rank. Its children inherit the launcher's variables, but not its seat. */
 export function claimRank(): void {
   process.env[RANK_PROCESS_VARIABLE] = String(process.pid);
+  if (!isMainThread) setNativeVariable(RANK_PROCESS_VARIABLE, String(process.pid));
+}
+
+/** Whether any thread of this process has done so, with any copy of this module. */
+export function hasClaimedRank(): boolean {
+  return integerVariable(RANK_PROCESS_VARIABLE) === process.pid;
 }
 
 function wasStartedByRank(): boolean {
@@ -126,19 +135,21 @@ export function mismatchError(job: Job, mpi: Mpi, symptom: string): MillraceErro
   );
 }
 
-/**
- * MPICH's launcher ends a job for a rank that exits only if that rank has spoken to it. A rank that
- * cannot start MPI therefore sends PMI's greeting itself, or the others would wait for ever.
- */
-export function greetLauncher(): void {
+/** For a rank that has not started MPI. Launchers that give it no PMI socket need no telling. */
+export function abortWithoutMpi(): Abort | undefined {
   const descriptor = integerVariable("PMI_FD");
-  try {
-    if (descriptor === undefined || !fstatSync(descriptor).isSocket()) return;
-    writeSync(descriptor, "cmd=init pmi_version=1 pmi_subversion=1\n");
+  if (descriptor === undefined) return undefined;
+  const ask = (command: string): void => {
+    writeSync(descriptor, `cmd=${command}\n`);
     readSync(descriptor, Buffer.alloc(PMI_LINE_LENGTH));
+  };
+  try {
+    if (!fstatSync(descriptor).isSocket()) return undefined;
+    ask("init pmi_version=1 pmi_subversion=1");
   } catch {
-    // Then there is no launcher to tell.
+    return undefined;
   }
+  return (status) => ask(`abort exitcode=${status}`);
 }
 
 /** What a job on this machine would use, or why there can be none. MPI is loaded, but not started. */

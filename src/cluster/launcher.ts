@@ -3,6 +3,7 @@ import { execFile } from "node:child_process";
 import { accessSync, constants, realpathSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
 import { promisify } from "node:util";
+import { invalidArgument } from "../base/arguments.js";
 import { MillraceError, messageOf } from "../base/errors.js";
 
 export type LauncherKind = "openmpi" | "hydra" | "srun";
@@ -20,8 +21,8 @@ export interface JobRequest {
   readonly gpus?: number;
   /** More arguments for the launcher. */
   readonly extra: readonly string[];
-  /** What each rank runs. */
-  readonly command: readonly string[];
+  /** The script that each rank runs, and its arguments. */
+  readonly script: readonly string[];
 }
 
 /** Open MPI passes nothing to other machines unless told to. The other launchers pass everything. */
@@ -29,6 +30,8 @@ const FORWARDED = /^(MILLRACE|CUFILE|HIPFILE|CUDA|HIP|ROCR|UCX|FI|LD|NODE|UV)_|P
 /** Masks describe the GPUs of one machine, and a scheduler sets them on each. */
 const MASK = /_VISIBLE_DEVICES$/;
 const VERSION_TIMEOUT_MS = 20_000;
+const PROGRAM_SEPARATOR = ":";
+const PRELOAD = new URL("./preload.js", import.meta.url).href;
 
 /** The real path of `mpirun`, if the search path has one. */
 export function installedLauncher(): string | undefined {
@@ -81,7 +84,14 @@ export function rankVariables({ cpus, gpus }: JobRequest): Record<string, string
 /** The whole command. It turns pinning off, which would put all of a rank's workers on one core. */
 export function launchCommand({ program, kind }: Launcher, request: JobRequest): string[] {
   const flags = { openmpi: openMpiFlags, hydra: hydraFlags, srun: slurmFlags }[kind](request);
-  return [program, ...flags, ...request.extra, ...request.command];
+  if (kind !== "srun" && request.script.includes(PROGRAM_SEPARATOR)) {
+    throw invalidArgument(
+      `${program} would take the argument "${PROGRAM_SEPARATOR}" for the start of another program; ` +
+        `join it to its option, as in --select=${PROGRAM_SEPARATOR}`,
+    );
+  }
+  const node = [process.execPath, "--import", PRELOAD];
+  return [program, ...flags, ...request.extra, ...node, ...request.script];
 }
 
 function assignments(request: JobRequest): string[] {

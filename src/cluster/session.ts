@@ -3,15 +3,15 @@ import { isMainThread } from "node:worker_threads";
 import { messageOf } from "../base/errors.js";
 import { Call, type Heading } from "./call.js";
 import { Communicator } from "./communicator.js";
-import { depart, type Exit, failJob } from "./departure.js";
-import { claimRank, currentJob, greetLauncher, type Job } from "./job.js";
+import { depart } from "./departure.js";
+import { type Abort, type Exit, failJob, onExit } from "./exit-hook.js";
+import { abortWithoutMpi, claimRank, currentJob, type Job } from "./job.js";
 import { World } from "./world.js";
 
 const job = currentJob();
 let membership: World | { readonly error: unknown } | undefined;
 let lastInQueue: Promise<unknown> = Promise.resolve();
 let callUnderWay: string | undefined;
-let uncaught: Exit["uncaught"];
 
 // Starting MPI blocks until every rank does it, and some libraries spin meanwhile. On import the
 // ranks are still in step, and the program has not yet had a chance to fail or end on one of them.
@@ -26,10 +26,7 @@ export function getWorld(): World {
 
 function join(started: Job): World | { readonly error: unknown } {
   claimRank();
-  process.on("uncaughtExceptionMonitor", (error) => {
-    if (process.listenerCount("uncaughtException") === 0) uncaught = { error };
-  });
-  process.on("exit", (status) => leave(started, Number(process.exitCode ?? status)));
+  onExit((exit) => leave(started, exit));
   try {
     return new World(new Communicator(started));
   } catch (error) {
@@ -37,13 +34,14 @@ function join(started: Job): World | { readonly error: unknown } {
   }
 }
 
-function leave(started: Job, status: number): void {
+function leave(started: Job, exit: Exit): Abort | undefined {
   try {
-    depart(getWorld(), { status, uncaught, call: callUnderWay });
+    return depart(getWorld(), exit, callUnderWay);
   } catch (error) {
-    if (started.size === 1 || !isMainThread) return;
-    failJob(status, `rank ${started.rank} is not part of the job: ${messageOf(error)}`);
-    if (!(membership instanceof World)) greetLauncher();
+    if (started.size === 1 || !isMainThread) return undefined;
+    failJob(exit.status, `rank ${started.rank} is not part of the job: ${messageOf(error)}`);
+    if (!(membership instanceof World)) return abortWithoutMpi();
+    return (status) => getWorld().communicator?.abort(status);
   }
 }
 

@@ -26,6 +26,7 @@ export interface MpiFunctions {
   initialized(flag: number[]): number;
   initThread(argc: number, argv: number, required: number, provided: number[]): number;
   finalize(): number;
+  abort(communicator: number, status: number): number;
   rank(communicator: number, rank: number[]): number;
   size(communicator: number, size: number[]): number;
   setErrorHandler(communicator: number, handler: number): number;
@@ -130,6 +131,7 @@ function prototypesFor(abi: MpiAbi): LibraryTable<MpiFunctions>["prototypes"] {
     initialized: "int MPI_Initialized(_Out_ int *)",
     initThread: "int MPI_Init_thread(uintptr_t, uintptr_t, int, _Out_ int *)",
     finalize: "int MPI_Finalize()",
+    abort: `int MPI_Abort(${handle}, int)`,
     rank: `int MPI_Comm_rank(${handle}, _Out_ int *)`,
     size: `int MPI_Comm_size(${handle}, _Out_ int *)`,
     setErrorHandler: `int MPI_Comm_set_errhandler(${handle}, ${handle})`,

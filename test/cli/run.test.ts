@@ -6,22 +6,39 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { allMpis, recordsIn, systemMpis } from "../cluster/jobs.js";
+import { allMpis, mpich, recordsIn, systemMpis } from "../cluster/jobs.js";
 import { projectRoot, temporaryFolder } from "../support/files.js";
 import { commandPath, runCommand, start } from "../support/processes.js";
 
 const folder = temporaryFolder();
+const clusterModule = pathToFileURL(join(projectRoot, "dist/src/cluster/index.js"));
 const script = join(folder, "my script.mjs");
 writeFileSync(
   script,
   `import { availableParallelism } from "node:os";
-   import { getRuntime } from "${pathToFileURL(join(projectRoot, "dist/src/cluster/index.js"))}";
+   import { getRuntime } from "${clusterModule}";
    const { rank, size, device, fence } = await getRuntime();
    const [cores, threads, words] = [availableParallelism(), process.env.MILLRACE_THREADS, process.argv.slice(2)];
    console.log(JSON.stringify({ size, device: device.kind, cores, threads, words }));
    await fence();
    if (words[0] === "wait") setInterval(() => {}, 1000);
    if (words[0] === "fail" && rank === size - 1) process.exit(5);`,
+);
+
+/** Its arguments say what each rank does. */
+const unevenScript = join(folder, "uneven.mjs");
+writeFileSync(
+  unevenScript,
+  `import { fork } from "node:child_process";
+   import { Worker } from "node:worker_threads";
+   const join = 'import("${clusterModule}").then(({ getRuntime }) => getRuntime())';
+   const action = process.argv[2 + Number(process.env.OMPI_COMM_WORLD_RANK ?? process.env.PMI_RANK)];
+   process.on("exit", () => console.error("listener of " + action));
+   if (action.startsWith("join")) await eval(join);
+   if (action.endsWith("stay")) setInterval(() => {}, 1000);
+   if (action === "thread") new Worker(join, { eval: true });
+   if (action === "fork") fork(process.argv[1]);
+   if (action.endsWith("throw")) throw new Error("out of " + "cheese");`,
 );
 
 /** A folder with an `mpirun` that only states its version. */
@@ -94,6 +111,7 @@ test("mistakes get a message and no stack trace", async () => {
     [["--launcher", "dask", script], {}, 2, /mpirun or srun/],
     [[join(folder, "missing.js")], {}, 1, /cannot run .*missing\.js/],
     [twoRanks, { PATH: folder }, 1, /install Open MPI or MPICH/],
+    [[...twoRanks, ":"], launcherSaying("HYDRA"), 1, /take the argument ":" for/],
     [twoRanks, launcherSaying("Other MPI 1.0"), 1, /neither Open MPI nor MPICH/],
   ]) {
     const { status, stderr } = await runCommand(["run", ...parameters], { env });
@@ -131,6 +149,13 @@ for (const mpi of allMpis) {
     assert.equal(status, 5, stderr);
   });
 
+  test(`a script need not import millrace/cluster, ${mpi.name}`, { skip: mpi.skip }, async () => {
+    const env = { ...mpi.env, MILLRACE_MPI_LIBRARY: "/nowhere/libmpi.so" };
+    const parameters = [...command, unevenScript, "end", "fork", "end"];
+    const { status, stderr } = await runCommand(parameters, { ...options, env });
+    assert.equal(status, 0, stderr);
+  });
+
   test(`a signal stops the job, ${mpi.name}`, { skip: mpi.skip }, async () => {
     const { child, finished } = start(
       process.execPath,
@@ -141,5 +166,25 @@ for (const mpi of allMpis) {
     child.kill("SIGTERM");
     const { status, signal } = await finished;
     assert.ok(status > 0, `ended with ${status ?? signal}`);
+  });
+}
+
+// MPICH's launcher takes each loopback address for a machine, whose one rank sees no other.
+const TWO_MACHINES = ["-launcher", "fork", "-hosts", "127.0.0.1,127.0.0.2"];
+
+for (const [actions, message] of [
+  [["join", "throw"], /listener of throw.*out of cheese\n +at /s],
+  [["join, stay", "join, throw"], /listener of join, throw.*out of cheese\n +at /s],
+  [["join", "end"], /rank 1 has exited while rank 0 waits for it/],
+  [["end", "fork"]],
+  [["join", "thread"]],
+]) {
+  test(`ranks on two machines that ${actions.join(" and ")}`, { skip: mpich.skip }, async () => {
+    const flags = TWO_MACHINES.map((flag) => `--launcher-extra=${flag}`);
+    const command = ["run", "--launcher", mpich.program, "--nodes", "2", ...flags, unevenScript];
+    const options = { env: mpich.env, killSignal: "SIGTERM" };
+    const { status, stderr } = await runCommand([...command, ...actions], options);
+    assert.equal(status, message ? 1 : 0, stderr);
+    if (message) assert.match(stderr, message);
   });
 }

@@ -9,6 +9,12 @@ const START = `
 const EARLY_START = `
   import { getRuntime } from "millrace/cluster";
   const rank = Number(process.env.OMPI_COMM_WORLD_RANK ?? process.env.PMI_RANK);`;
+/** Rank 1 does something in place of the import, and rank 0 comes to it later. */
+const beforeImport = (action) => `
+  const rank = Number(process.env.OMPI_COMM_WORLD_RANK ?? process.env.PMI_RANK);
+  if (rank === 1) ${action};
+  await new Promise((resolve) => setTimeout(resolve, 500));
+  await (await import("millrace/cluster")).getRuntime();`;
 
 const FAILURES = [
   {
@@ -45,7 +51,9 @@ const FAILURES = [
   {
     name: "throws while another is busy for ever",
     source: `${START} if (rank === 1) throw new Error("out of " + "cheese"); setInterval(() => {}, 1000);`,
-    messages: [/out of cheese/],
+    messages: [/out of cheese\n +at /],
+    status: 1,
+    everyMpi: true,
   },
   {
     name: "is killed",
@@ -62,12 +70,26 @@ const FAILURES = [
     source: `${EARLY_START} if (rank === 1) throw new Error("out of " + "cheese"); await getRuntime();`,
     messages: [/out of cheese/],
   },
+  {
+    name: "throws before the import",
+    source: beforeImport('throw new Error("out of " + "cheese")'),
+    messages: [/out of cheese/],
+  },
+  {
+    name: "exits with 0 before the import",
+    source: beforeImport("process.exit(0)"),
+    messages: [/a rank ended before it imported|without calling|exiting improperly/],
+    everyMpi: true,
+  },
 ];
 
 const SUCCESSES = {
   "every rank calls process.exit(0)": `${START} await fence(); process.exit(0);`,
   "one rank works on after the others have ended": `${START} if (rank === 0) await setTimeout(300);`,
   "no rank makes a call": EARLY_START,
+  "one rank is seconds late with the import": beforeImport(
+    "await new Promise((resolve) => setTimeout(resolve, 4000))",
+  ),
 };
 
 for (const mpi of allMpis) {
@@ -78,8 +100,7 @@ for (const mpi of allMpis) {
         const { status, stderr } = await runSource(mpi, 2, failure.source);
         assert.notEqual(status, 0, stderr);
         for (const message of failure.messages) assert.match(stderr, message);
-        // MPICH's launcher may report the signal with which it stopped the other rank.
-        if (failure.status && mpi.family === "openmpi") assert.equal(status, failure.status);
+        if (failure.status) assert.equal(status, failure.status);
       });
     }
     for (const [name, source] of isSystemMpi ? Object.entries(SUCCESSES) : []) {
