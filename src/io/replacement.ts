@@ -7,7 +7,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { unlinkSync } from "node:fs";
 import * as fs from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join, sep } from "node:path";
 import { checkPath, invalidArgument } from "../base/arguments.js";
 import { MillraceError, systemCall, systemCodeOf, systemError } from "../base/errors.js";
 import { Lifetime } from "../base/lifetime.js";
@@ -52,7 +52,7 @@ export class Replacement {
   /** Creates the temporary file, and any folders above it that are missing. */
   static async begin(path: string): Promise<Replacement> {
     const action = `cannot write ${checkPath(path)}`;
-    const target = await systemCall(action, followLinks(resolve(path)));
+    const target = await systemCall(action, followLinks(await locateEntry(path, action)));
     const existing = await systemCall(action, unlessMissing(fs.stat(target)));
     if (existing && !existing.isFile())
       throw invalidArgument(`${action}: it is not a regular file`);
@@ -114,12 +114,28 @@ function unlessMissing<Result>(call: Promise<Result>): Promise<Result | undefine
   });
 }
 
+/**
+ * The absolute path of a file's entry in its folder, neither of which need exist. `resolve` would
+ * give another file than the system does for `link/../name`, and take `folder/` for a file.
+ */
+export async function locateEntry(path: string, action: string): Promise<string> {
+  if (path.endsWith(sep)) throw invalidArgument(`${action}: that is the name of a folder`);
+  return systemCall(action, inRealFolder(isAbsolute(path) ? path : process.cwd() + sep + path));
+}
+
+async function inRealFolder(path: string): Promise<string> {
+  if (basename(path) === "..") return fs.realpath(path);
+  return join(await followLinks(dirname(path)), basename(path));
+}
+
 /** Like `open`, it also follows a link to a file that is not there yet. */
 async function followLinks(path: string): Promise<string> {
   const real = await unlessMissing(fs.realpath(path));
   if (real) return real;
-  const pointsTo = await fs.readlink(path).catch(() => undefined);
-  return pointsTo ? followLinks(resolve(await fs.realpath(dirname(path)), pointsTo)) : path;
+  const entry = await inRealFolder(path);
+  const pointsTo = await fs.readlink(entry).catch(() => undefined);
+  if (!pointsTo) return entry;
+  return followLinks(isAbsolute(pointsTo) ? pointsTo : dirname(entry) + sep + pointsTo);
 }
 
 /** Replaces a small file atomically. */

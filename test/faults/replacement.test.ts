@@ -19,6 +19,21 @@ test("a link is written through, even if its file is not there yet", async () =>
   assert.ok(fs.lstatSync(join(folder, "link")).isSymbolicLink());
 });
 
+test("a path means what it means to the system", async () => {
+  const folder = temporaryFolder();
+  fs.mkdirSync(join(folder, "far/deep"), { recursive: true });
+  fs.symlinkSync("far/deep", join(folder, "link"));
+  fs.symlinkSync("link/../second", join(folder, "indirect"));
+  fs.symlinkSync("missing/../circle", join(folder, "circle"));
+  for (const path of ["link/../first", "link/../first", "indirect", "link/../new/third"]) {
+    await replaceFile(`${folder}/${path}`, path);
+    assert.equal(fs.readFileSync(`${folder}/${path}`, "utf8"), path);
+  }
+  await assert.rejects(replaceFile(`${folder}/new/`, ""), { code: "INVALID_ARGUMENT" });
+  await assert.rejects(replaceFile(`${folder}/circle`, ""), { code: "NOT_FOUND" });
+  assert.deepEqual(fs.readdirSync(folder).sort(), ["circle", "far", "indirect", "link"]);
+});
+
 test("a loop of links is an error", async () => {
   const path = join(temporaryFolder(), "loop");
   fs.symlinkSync("loop", path);

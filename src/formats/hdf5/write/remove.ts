@@ -1,10 +1,9 @@
 /** Removing a file together with its parts. */
 
 import { unlink } from "node:fs/promises";
-import { resolve } from "node:path";
 import { checkPath } from "../../../base/arguments.js";
-import { MillraceError, systemCodeOf, systemError } from "../../../base/errors.js";
-import { removeLeftovers } from "../../../io/replacement.js";
+import { MillraceError, systemCall, systemCodeOf } from "../../../base/errors.js";
+import { locateEntry, removeLeftovers } from "../../../io/replacement.js";
 import { Storage } from "../../../io/storage.js";
 import { checkOptions } from "../../options.js";
 import { findSuperblock } from "../metadata/superblock.js";
@@ -18,28 +17,31 @@ export interface RemoveOptions {
 
 /** Removes an HDF5 file, the parts that were written with it, and what its killed writers left. */
 export async function remove(path: string, options: RemoveOptions = {}): Promise<void> {
-  const target = resolve(checkPath(path));
+  const action = `cannot remove ${checkPath(path)}`;
   checkOptions(options);
   const force = checkFlag("force", options.force, false);
-  await checkIsHdf5(path);
-  const generations = new Generations(target);
-  await removeLeftovers(target);
-  await generations.removeLeftovers();
   try {
-    await generations.replace(() => unlink(target));
+    await removeWithParts(await locateEntry(path, action), action);
   } catch (error) {
-    if (force && systemCodeOf(error) === "ENOENT") return;
-    throw systemError(`cannot remove ${path}`, error);
+    if (!(force && systemCodeOf(error) === "NOT_FOUND")) throw error;
   }
 }
 
-/** A mistaken path must not cost a file of another kind. A missing file passes. */
-async function checkIsHdf5(path: string): Promise<void> {
+async function removeWithParts(target: string, action: string): Promise<void> {
+  if (await isOfAnotherKind(target)) {
+    throw new MillraceError("BAD_FORMAT", `${action}: it is not an HDF5 file`);
+  }
+  const generations = new Generations(target);
+  await removeLeftovers(target);
+  await generations.removeLeftovers();
+  await generations.replace(() => systemCall(action, unlink(target)));
+}
+
+/** A mistaken path must not cost a file that is not HDF5. */
+async function isOfAnotherKind(path: string): Promise<boolean> {
   const storage = await Storage.open(path, "r", { route: "staged" }).catch((error) => {
-    if (!(error instanceof MillraceError && error.code === "NOT_FOUND")) throw error;
+    if (systemCodeOf(error) !== "NOT_FOUND") throw error;
   });
-  if (!storage) return;
-  const position = await findSuperblock(storage).finally(() => storage.close());
-  if (position !== undefined) return;
-  throw new MillraceError("BAD_FORMAT", `cannot remove ${path}: it is not an HDF5 file`);
+  if (!storage) return false;
+  return (await findSuperblock(storage).finally(() => storage.close())) === undefined;
 }

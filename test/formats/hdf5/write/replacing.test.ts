@@ -189,3 +189,17 @@ test("remove leaves a file that is not HDF5", async () => {
   await assert.rejects(remove(path, { force: true }), { code: "BAD_FORMAT" });
   assert.equal(fs.readFileSync(path, "utf8"), "notes");
 });
+
+test("remove takes the file that the system finds at a path, and no other", async () => {
+  const path = newPath("far/x.h5");
+  const folder = dirname(dirname(path));
+  await toFile(first.array, path, "data", { parts: 2 });
+  fs.mkdirSync(join(folder, "far/deep"));
+  fs.symlinkSync("far/deep", join(folder, "link"));
+  fs.writeFileSync(join(folder, "x.h5"), "notes");
+  await remove(`${folder}/link/../x.h5`);
+  assert.deepEqual(filesBeside(path), ["deep"]);
+  await assert.rejects(remove(`${folder}/x.h5/`), { code: "INVALID_ARGUMENT" });
+  await remove(`${folder}/x.h5/below`, { force: true });
+  assert.equal(fs.readFileSync(join(folder, "x.h5"), "utf8"), "notes");
+});
