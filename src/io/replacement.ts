@@ -23,6 +23,11 @@ export interface CommitOptions {
   readonly exclusive?: boolean;
 }
 
+interface Temporary {
+  readonly temporaryPath: string;
+  readonly handle: fs.FileHandle;
+}
+
 const unfinished = new Set<string>();
 process.on("exit", () => {
   for (const path of unfinished) {
@@ -40,10 +45,17 @@ export class Replacement {
   /** Where to write the new content, through `handle` or any other descriptor. */
   readonly temporaryPath: string;
   readonly handle: fs.FileHandle;
+  /** The folders in which one was made for the target. */
+  readonly #changedFolders: readonly string[];
   readonly #lifetime: Lifetime;
 
-  private constructor(target: string, temporaryPath: string, handle: fs.FileHandle) {
+  private constructor(
+    target: string,
+    { temporaryPath, handle }: Temporary,
+    changedFolders: readonly string[],
+  ) {
     this.target = target;
+    this.#changedFolders = changedFolders;
     this.temporaryPath = temporaryPath;
     this.handle = handle;
     this.#lifetime = new Lifetime(`the new ${target}`, removing(temporaryPath, handle));
@@ -58,12 +70,13 @@ export class Replacement {
       throw invalidArgument(`${action}: it is not a regular file`);
     // A rename would get past the protection of a read-only file.
     if (existing) await systemCall(action, unlessMissing(fs.access(target, fs.constants.W_OK)));
-    await systemCall(action, fs.mkdir(dirname(target), { recursive: true }));
+    const changedFolders = await systemCall(action, makeFolders(dirname(target)));
     await removeLeftovers(target);
-    const { temporaryPath, handle } = await systemCall(action, createLocked(target));
+    const temporary = await systemCall(action, createLocked(target));
     // Some file systems have no permissions to keep.
-    if (existing) await handle.chmod(existing.mode & PERMISSION_BITS).catch(() => undefined);
-    return new Replacement(target, temporaryPath, handle);
+    if (existing)
+      await temporary.handle.chmod(existing.mode & PERMISSION_BITS).catch(() => undefined);
+    return new Replacement(target, temporary, changedFolders);
   }
 
   /**
@@ -80,6 +93,7 @@ export class Replacement {
     const replaced = await fs.open(this.target, "r").catch(() => undefined);
     try {
       if (durable) await systemCall(action, this.handle.sync());
+      for (const folder of durable ? this.#changedFolders : []) await syncFolder(folder);
       await (durable ? syncFolder(dirname(this.target), publish) : publish());
     } finally {
       await this.discard();
@@ -91,6 +105,16 @@ export class Replacement {
   discard(): Promise<void> {
     return this.#lifetime.dispose();
   }
+}
+
+/** Makes the folders that are missing, and gives the parent of each. */
+async function makeFolders(deepest: string): Promise<string[]> {
+  const highest = await fs.mkdir(deepest, { recursive: true });
+  const parents: string[] = [];
+  for (let made = deepest; highest && made.length >= highest.length; made = dirname(made)) {
+    parents.push(dirname(made));
+  }
+  return parents;
 }
 
 function removing(temporaryPath: string, handle: fs.FileHandle | undefined): () => Promise<void> {
@@ -179,9 +203,7 @@ function temporaryPrefix(target: string): string {
   return `.millrace-${digest.slice(0, 12)}-`;
 }
 
-async function createLocked(
-  target: string,
-): Promise<{ temporaryPath: string; handle: fs.FileHandle }> {
+async function createLocked(target: string): Promise<Temporary> {
   for (;;) {
     const name = temporaryPrefix(target) + randomBytes(6).toString("hex") + TEMPORARY_SUFFIX;
     const temporaryPath = join(dirname(target), name);

@@ -34,6 +34,19 @@ test("a path means what it means to the system", async () => {
   assert.deepEqual(fs.readdirSync(folder).sort(), ["circle", "far", "indirect", "link"]);
 });
 
+test("a durable file's new folders are synced into those above them", async (context) => {
+  const folder = temporaryFolder();
+  const handle = await fs.promises.open(folder);
+  const synced = [];
+  context.mock.method(Object.getPrototypeOf(handle), "sync", async function () {
+    synced.push(fs.fstatSync(this.fd).ino);
+  });
+  await handle.close();
+  await replaceFile(join(folder, "a/b/file"), "new");
+  const inodes = ["", "a", "a/b", "a/b/file"].map((name) => fs.statSync(join(folder, name)).ino);
+  assert.deepEqual(synced.sort(), inodes.sort());
+});
+
 test("a loop of links is an error", async () => {
   const path = join(temporaryFolder(), "loop");
   fs.symlinkSync("loop", path);
