@@ -1,15 +1,14 @@
 /** Checks and copies a value that is held in JavaScript: an attribute, or a dataset of strings. */
 import { checkDType, type DType, type TypedArray } from "../../../array/dtype.js";
+import { checkValues } from "../../../array/makers.js";
 import { NDArray } from "../../../array/ndarray.js";
-import { checkShape, elementCount, formatShape, type Shape } from "../../../array/shape.js";
-import { invalidArgument } from "../../../base/arguments.js";
+import { checkShape, elementCount, type Shape } from "../../../array/shape.js";
 import { MillraceError } from "../../../base/errors.js";
 import { pace } from "../../../base/pacing.js";
 import { formatBytes, MIB } from "../../../base/sizes.js";
 import type { Stream } from "../../../device/stream.js";
 import type { Value } from "../values/decoder.js";
 import { type Column, isStructure, numericColumn, shapeValues } from "./columns.js";
-import { dataLength } from "./layout.js";
 import { Fields } from "./metadata/fields.js";
 import type { GlobalHeap } from "./metadata/global-heap.js";
 import { LARGEST_MESSAGE } from "./metadata/object-header.js";
@@ -52,16 +51,16 @@ export async function prepareValue(value: unknown, stream?: Stream): Promise<Pre
 }
 
 function isTypedValue(value: unknown): value is TypedValue {
-  return isStructure(value) && typeof value.dtype === "string" && ArrayBuffer.isView(value.data);
+  if (!isStructure(value)) return false;
+  // An object with other keys is stored as a compound, which keeps them.
+  const { dtype, shape: _, data, ...others } = value;
+  return typeof dtype === "string" && ArrayBuffer.isView(data) && Object.keys(others).length === 0;
 }
 
 function prepareTyped(value: TypedValue): PreparedValue {
-  const [dtype, shape] = [checkDType(value.dtype), checkShape(value.shape)];
-  const { byteLength } = value.data;
-  if (byteLength !== dataLength({ shape, dtype })) {
-    throw invalidArgument(`${byteLength} bytes are not ${dtype} of shape ${formatShape(shape)}`);
-  }
-  checkValueLength(byteLength);
+  const dtype = checkDType(value.dtype);
+  const shape = checkValues(value.data, checkShape(value.shape), dtype);
+  checkValueLength(value.data.byteLength);
   return { shape, column: numericColumn(dtype, [value.data]) };
 }
 

@@ -167,6 +167,7 @@ test("a value that cannot be stored is refused by its name", async () => {
   const wrongLength = { dtype: "int8", shape: [3], data: new Int8Array(2) };
   const invalid = [undefined, new Date(), [1, "a"], [1, null], 2n ** 64n, [-1n, 2n ** 63n], "a\0b"];
   invalid.push("\ud800", {}, [{ a: 1 }, { b: 1 }], new Array(2), wrongLength, () => 1);
+  invalid.push({ dtype: "int64", shape: [1], data: Float64Array.of(1) });
   const refusals = [
     ...invalid.map((value) => [value, "INVALID_ARGUMENT"]),
     [cycle, "LIMIT"],
@@ -193,4 +194,13 @@ test("datasets of strings, and soft links to them", async () => {
     assert.deepEqual(file.get_link("b/link"), "/a/words");
     assert.deepEqual(file.get("b/link").value, words);
   });
+});
+
+test("an object that has more keys than a typed value keeps them all", async () => {
+  const value = { dtype: "int8", shape: [1], data: Int8Array.of(5), unit: "K" };
+  const path = newPath();
+  await toFile((await sample([2])).array, path, "data", { attrs: { value } });
+  const file = await open(path);
+  assert.deepEqual(await (await file.dataset("data")).attrs(), { value: { ...value, data: [5] } });
+  await file.close();
 });
