@@ -22,9 +22,10 @@ export function checkName(name: unknown): string {
 
 /** The names along a path from the root, which itself has none. */
 export function splitPath(path: unknown): string[] {
-  const names = checkText("a name", path).split("/");
+  const pieces = checkText("a name", path).split("/");
+  const names = pieces.filter((name) => name !== "" && name !== ".");
   checkLimit("groupDepth", names.length);
-  return names.filter((name) => name !== "" && name !== ".").map(checkName);
+  return names.map(checkName);
 }
 
 export function joinPath(names: readonly string[]): string {

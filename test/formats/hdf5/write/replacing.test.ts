@@ -203,3 +203,11 @@ test("remove takes the file that the system finds at a path, and no other", asyn
   await remove(`${folder}/x.h5/below`, { force: true });
   assert.equal(fs.readFileSync(join(folder, "x.h5"), "utf8"), "notes");
 });
+
+test("a name may be nested as deeply as the limit says, and no more", async () => {
+  const [path, name] = [newPath(), "/g".repeat(1024)];
+  await toFile(first.array, path, name);
+  await toFile(second.array, path, name, { parts: 2 });
+  await assertReads(path, second, name);
+  await assert.rejects(toFile(first.array, newPath(), `${name}/g`), { code: "LIMIT" });
+});
