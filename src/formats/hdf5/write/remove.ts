@@ -3,6 +3,7 @@
 import { unlink } from "node:fs/promises";
 import { checkPath } from "../../../base/arguments.js";
 import { MillraceError, systemCall, systemCodeOf } from "../../../base/errors.js";
+import { runOperation } from "../../../device/operation.js";
 import { locateEntry, removeLeftovers } from "../../../io/replacement.js";
 import { Storage } from "../../../io/storage.js";
 import { checkOptions } from "../../options.js";
@@ -18,16 +19,18 @@ export interface RemoveOptions {
 /** Removes an HDF5 file, the parts that were written with it, and what its killed writers left. */
 export async function remove(path: string, options: RemoveOptions = {}): Promise<void> {
   const action = `cannot remove ${checkPath(path)}`;
-  checkOptions(options);
+  checkOptions(options, "stream");
   const force = checkFlag("force", options.force, false);
   try {
-    await removeWithParts(await locateEntry(path, action), action);
+    // As an operation, so that a fence waits for it.
+    await runOperation({}, () => () => removeWithParts(path, action));
   } catch (error) {
     if (!(force && systemCodeOf(error) === "NOT_FOUND")) throw error;
   }
 }
 
-async function removeWithParts(target: string, action: string): Promise<void> {
+async function removeWithParts(path: string, action: string): Promise<void> {
+  const target = await locateEntry(path, action);
   if (await isOfAnotherKind(target)) {
     throw new MillraceError("BAD_FORMAT", `${action}: it is not an HDF5 file`);
   }

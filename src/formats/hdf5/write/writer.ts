@@ -130,7 +130,8 @@ export class Writer {
         return this.#draft.discard();
       });
     }
-    await this.#queue;
+    // As an operation, so that a fence waits for it, and with it for a commit.
+    await runOperation({}, () => () => this.#queue);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
