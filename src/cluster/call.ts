@@ -21,11 +21,13 @@ const STOPPED = Symbol("another rank has failed");
 export class Call {
   readonly world: World;
   readonly #heading: Heading;
+  readonly #signal: AbortSignal | undefined;
   readonly #undoers: (() => unknown)[] = [];
   #manner: Omit<Failure, "error"> = {};
   #hasEnded = false;
 
-  constructor(world: World, heading: Heading) {
+  constructor(world: World, heading: Heading, signal?: AbortSignal) {
+    this.#signal = signal;
     this.world = world;
     this.#heading = heading;
   }
@@ -66,7 +68,7 @@ export class Call {
       try {
         value = await work();
       } catch (error) {
-        this.#manner = { isCommon: error instanceof MillraceError };
+        this.#manner = { isCommon: error instanceof MillraceError && !this.#isAbortReason(error) };
         throw error;
       }
     }
@@ -105,13 +107,18 @@ export class Call {
     try {
       return await work();
     } catch (error) {
-      throw this.#hasEnded ? error : explain(error);
+      throw this.#hasEnded || this.#isAbortReason(error) ? error : explain(error);
     }
   }
 
   /** Registers clean-up for a failure on any rank. It runs once all of them have stopped working. */
   onFailure(undo: () => unknown): void {
     this.#undoers.push(undo);
+  }
+
+  /** Its owner may compare it by identity, so it is never reworded. */
+  #isAbortReason(error: unknown): boolean {
+    return this.#signal?.aborted === true && error === this.#signal.reason;
   }
 
   async #round(content: Partial<Statement>): Promise<readonly Statement[]> {
@@ -128,7 +135,7 @@ export class Call {
     const failure = error === STOPPED ? undefined : { error: recordError(error), ...this.#manner };
     const verdict = await this.#round({ failure }).catch((reason: unknown) => reason);
     if (error === STOPPED) return verdict;
-    if (!(error instanceof MillraceError)) return error;
+    if (!(error instanceof MillraceError) || this.#isAbortReason(error)) return error;
     const message = failureMessage(this.#heading.call, this.world.rank, error.message);
     return new MillraceError(error.code, message, { cause: error.cause ?? error });
   }

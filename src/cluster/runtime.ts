@@ -61,7 +61,9 @@ export function collective<Result>(
   prepare: (borrow: Borrow) => (call: Call) => Result | Promise<Result>,
 ): Promise<Result> {
   const full = typeof heading === "string" ? { call: heading } : heading;
-  return enqueue(options, prepare, (body) => runCall(full, async (call) => (await body())(call)));
+  return enqueue(options, prepare, (body) =>
+    runCall(full, async (call) => (await body())(call), options?.signal),
+  );
 }
 
 /** Queues work that involves no other rank, but must keep its place among the collective calls. */

@@ -60,8 +60,9 @@ export function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
 export async function runCall<Result>(
   heading: Heading,
   body: (call: Call) => Result | Promise<Result>,
+  signal?: AbortSignal,
 ): Promise<Result> {
-  const call = new Call(getWorld(), heading);
+  const call = new Call(getWorld(), heading, signal);
   callUnderWay = heading.call;
   try {
     return await call.run(body);

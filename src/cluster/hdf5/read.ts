@@ -14,13 +14,13 @@ import type { Dataset, ReadOptions } from "../../formats/hdf5/dataset.js";
 import type { Hdf5File } from "../../formats/hdf5/group.js";
 import { inContext } from "../../formats/hdf5/object.js";
 import type { OpenOptions } from "../../formats/hdf5/open-files.js";
-import { open } from "../../formats/hdf5/read.js";
 import { checkOptions, deviceOf } from "../../formats/options.js";
 import type { Call } from "../call.js";
 import { collective } from "../runtime.js";
-import { getWorld } from "../session.js";
+import { getWorld, inTurn, runCall } from "../session.js";
 import { adoptShard, checkSharded, ownRows, type ShardedArray } from "../sharded-array.js";
 import { lengthOf, shapeOfRows } from "../split.js";
+import { openTogether } from "./open-together.js";
 import { datasetTerms } from "./terms.js";
 
 export interface FromFileOptions extends OpenOptions, Omit<ReadOptions, "into"> {
@@ -96,7 +96,7 @@ export async function* fromFileBatched(
   const batches = batchesOf(dataset, batchShape, { ...options, ...SETTLED }, only);
   try {
     for (;;) {
-      const next = await batches.next().catch(failLoop);
+      const next = await batches.next().catch((error) => failLoop(error, options.signal));
       if (next.done || world.isAskedToStop()) await collective(LOOP, {}, () => () => undefined);
       if (next.done) return;
       yield next.value;
@@ -130,12 +130,10 @@ function beginBatches(
 }
 
 /** Makes a failure on this rank everybody's: the others notice it before their next batch. */
-function failLoop(error: unknown): Promise<never> {
-  return collective(
-    LOOP,
-    {},
-    () => (call) => call.stoppable(undefined, () => Promise.reject(error)),
-  );
+function failLoop(error: unknown, signal: AbortSignal | undefined): Promise<never> {
+  const fail = (call: Call): Promise<never> =>
+    call.stoppable(undefined, () => Promise.reject(error));
+  return inTurn(() => runCall(LOOP, fail, signal));
 }
 
 /** Opens the dataset on every rank, and makes sure that all see the same. */
@@ -145,8 +143,7 @@ async function openDataset(
   name: string,
   options: OpenOptions & { readonly select?: Selection },
 ): Promise<Opened> {
-  const file = await open(path, options);
-  call.onFailure(() => file.close());
+  const file = await openTogether(call, path, options);
   const dataset = await file.dataset(name);
   const selection = await inContext(dataset.location, dataset.path, async () =>
     resolveSelection(options.select, dataset.numericFacts().shape),

@@ -2,8 +2,9 @@
  * Collective writes. Rank 0 owns the draft of the file and all its metadata, as a lone writer would.
  * Every rank writes its own rows, and rank 0 commits once all have succeeded.
  */
+import { access } from "node:fs/promises";
 import type { NDArray } from "../../array/ndarray.js";
-import { systemCodeOf, withContext } from "../../base/errors.js";
+import { systemCodeOf, systemError, withContext } from "../../base/errors.js";
 import type { ProgressOptions } from "../../base/progress.js";
 import { writePlan } from "../../engine/run.js";
 import { prepareAttributes } from "../../formats/hdf5/write/attributes.js";
@@ -65,7 +66,7 @@ function prepareToFile(
   const { layout } = whole;
   const overwrite = checkFlag("overwrite", options.overwrite, false);
   const durable = checkFlag("durable", options.durable, true);
-  const preparing = prepareAttributes(options.attrs);
+  const preparing = prepareAttributes(options.attrs, options.stream);
   const storage = { chunks: layout.chunks, filters: layout.filters, parts, overwrite, durable };
   const terms = { ...datasetTerms(path, name), shapes: shape, dtypes: dtype, options: storage };
 
@@ -91,9 +92,13 @@ function prepareToFile(
 }
 
 async function writeAsParts(call: Call, write: SharedWrite, partCount: number): Promise<void> {
-  const { name, layout, local, draft } = write;
+  const { name, layout, local } = write;
   const rowCounts = rowsOfParts(layout, partCount, call.world.size);
-  const parts = await call.onLeader(() => (draft as Draft).declareParts(name, layout, rowCounts));
+  const { path, parts } = await call.onLeader(async () => {
+    const draft = write.draft as Draft;
+    return { path: draft.temporaryPath, parts: await draft.declareParts(name, layout, rowCounts) };
+  });
+  await checkIsShared(path);
   const rows = ownRows(layout.shape);
   const own = parts
     .filter(({ rowOffset }) => rowOffset >= rows.start && rowOffset < rows.end)
@@ -124,7 +129,8 @@ async function writeAsOneFile(call: Call, write: SharedWrite): Promise<void> {
     dataset = await file.declare(name, layout);
     return { path: temporaryPath, position: layout.chunks ? file.startData() : dataset.position };
   });
-  const file = await openShared(path, write);
+  await checkIsShared(path);
+  const file = await Storage.open(path, "r+", write);
   call.onFailure(() => file.close());
   if (layout.chunks) {
     const chunks = await writeChunks(call, { layout, local, file, position, signal, onProgress });
@@ -145,11 +151,15 @@ async function writeAsOneFile(call: Call, write: SharedWrite): Promise<void> {
   await file.close();
 }
 
-async function openShared(path: string, options: FileOptions): Promise<Storage> {
+/** Each machine may have a folder of that name, as with /tmp, where parts would be out of reach. */
+async function checkIsShared(temporaryPath: string): Promise<void> {
   try {
-    return await Storage.open(path, "r+", options);
+    await access(temporaryPath);
   } catch (error) {
-    if (systemCodeOf(error) !== "NOT_FOUND") throw error;
-    throw withContext("the folder does not seem to be shared with rank 0", error);
+    const isMissing = systemCodeOf(error) === "ENOENT";
+    const action = isMissing
+      ? "the folder does not seem to be shared with rank 0"
+      : "cannot find rank 0's file";
+    throw systemError(action, error);
   }
 }

@@ -1,6 +1,6 @@
 // Collective reads of files that one process wrote.
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { empty, fromFile, fromFileBatched, getRuntime } from "../../../src/cluster/index.js";
@@ -163,6 +163,35 @@ await scenario("any rank may leave a loop early", async () => {
     assert.equal(count, isLeaving ? 1 : GRID.length);
     await assertHolds(await fromFile(plain, "data"), [10, 10], counting(100));
   }
+});
+
+await scenario("a file that is replaced while the ranks open it is read as one", async () => {
+  const [path, next] = ["current", "next"].map((name) => join(folder, `${name}.h5`));
+  if (rank === last) {
+    await toFile(whole, path, "data");
+    await toFile(await fromTypedArray(counting(100, 1000), [10, 10]), next, "data");
+  }
+  await fence();
+  let isDue = rank === last;
+  const options = {
+    // It is read just before the file is opened. The pause lets the other ranks open theirs.
+    get missingSources() {
+      if (isDue) {
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
+        renameSync(next, path);
+      }
+      isDue = false;
+      return "error";
+    },
+  };
+  await assertHolds(await fromFile(path, "data", options), [10, 10], counting(100, 1000));
+});
+
+await scenario("each rank may have its own copy of a file", async () => {
+  const own = join(folder, `copies-${rank}`);
+  await toFile(whole, join(own, "x.h5"), "data");
+  process.chdir(own);
+  await assertHolds(await fromFile("/proc/self/cwd/x.h5", "data"), [10, 10], counting(100));
 });
 
 await scenario("no file is left open", () => assert.deepEqual(openFiles(), []));

@@ -1,8 +1,11 @@
 // Collective writes. Files in `written/` hold counting int32 values, for libhdf5 to check afterwards.
 import assert from "node:assert/strict";
-import { mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { mkdirSync, promises, readdirSync, readFileSync, statSync } from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import fc from "fast-check";
+import { MillraceError } from "../../../src/base/errors.js";
 import { MIB } from "../../../src/base/sizes.js";
 import {
   arange,
@@ -12,7 +15,8 @@ import {
   getRuntime,
   toFile,
 } from "../../../src/cluster/index.js";
-import { open } from "../../../src/formats/hdf5/index.js";
+import { create, open, remove } from "../../../src/formats/hdf5/index.js";
+import { zeros } from "../../../src/index.js";
 import { testDevices } from "../../support/devices.js";
 import {
   assertHolds,
@@ -114,7 +118,8 @@ await scenario("a failure on one rank leaves the old file, and nothing else", as
   for (const options of [{}, { compression: "gzip" }, { chunks: [1000] }, { parts: 4 }]) {
     for (const culprit of new Set([0, last])) {
       const controller = new AbortController();
-      const onProgress = () => rank === culprit && controller.abort(new Error("enough"));
+      const onProgress = () =>
+        rank === culprit && controller.abort(new MillraceError("IO", "enough"));
       const writing = toFile(array, path, "data", {
         ...options,
         signal: controller.signal,
@@ -186,3 +191,51 @@ await scenario("a write and a read need no await between them", async () => {
   array.dispose();
   await assertHolds((await Promise.all(calls))[1], [20], counting(20));
 });
+
+await scenario("a fence waits for one rank's commit and removal", async () => {
+  const { path, list } = inFolder("fenced");
+  const writer = rank === last ? await create(path) : undefined;
+  writer?.commit();
+  await fence();
+  assert.deepEqual(list(), ["x.h5"]);
+  await fence();
+  if (rank === last) remove(path);
+  await fence();
+  assert.deepEqual(list(), []);
+});
+
+await scenario("on a stream, an NDArray attribute is read in its turn", async () => {
+  const { path } = inFolder("streamed");
+  const [array, mark] = [await arange(5), await zeros([1], { dtype: "uint8" })];
+  const stream = mark.device.createStream();
+  stream.enqueue(() => setTimeout(20));
+  mark.buffer.fill(7, { stream });
+  await toFile(array, path, "data", { ...QUICK, stream, attrs: { mark } });
+  const file = await open(path);
+  assert.deepEqual(await (await file.dataset("data")).attrs(), { mark: [7] });
+  await file.close();
+});
+
+await scenario(
+  "a rank that does not see rank 0's files fails the write",
+  async () => {
+    const { path, list } = inFolder("unshared");
+    const array = await arange(50);
+    const { access } = promises;
+    if (rank === last) promises.access = (name, mode) => access(`${name} elsewhere`, mode);
+    syncBuiltinESMExports();
+    for (const options of [{}, { parts: size }]) {
+      await rejectsFrom(
+        last,
+        "NOT_FOUND",
+        /shared with rank 0/,
+        toFile(array, path, "data", options),
+      );
+    }
+    promises.access = access;
+    syncBuiltinESMExports();
+    await fence();
+    assert.deepEqual(list(), []);
+  },
+  { ranks: 2 },
+);
