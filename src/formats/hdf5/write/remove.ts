@@ -1,6 +1,6 @@
 /** Removing a file together with its parts. */
 
-import { unlink } from "node:fs/promises";
+import { lstat, unlink } from "node:fs/promises";
 import { checkPath } from "../../../base/arguments.js";
 import { MillraceError, systemCall, systemCodeOf } from "../../../base/errors.js";
 import { runOperation } from "../../../device/operation.js";
@@ -37,7 +37,10 @@ async function removeWithParts(path: string, action: string): Promise<void> {
   const generations = new Generations(target);
   await removeLeftovers(target);
   await generations.removeLeftovers();
-  await generations.replace(() => systemCall(action, unlink(target)));
+  const removeEntry = (): Promise<void> => systemCall(action, unlink(target));
+  // The file behind a link stays, and its parts bear the link's name if it was moved from there.
+  const isLink = (await systemCall(action, lstat(target))).isSymbolicLink();
+  await (isLink ? removeEntry() : generations.replace(removeEntry));
 }
 
 /** A mistaken path must not cost a file that is not HDF5. */

@@ -211,3 +211,13 @@ test("a name may be nested as deeply as the limit says, and no more", async () =
   await assertReads(path, second, name);
   await assert.rejects(toFile(first.array, newPath(), `${name}/g`), { code: "LIMIT" });
 });
+
+test("removing a link to a renamed file leaves that file its parts", async () => {
+  const path = newPath();
+  await toFile(first.array, path, "data", { parts: 2 });
+  fs.renameSync(path, `${path}.kept`);
+  fs.symlinkSync(`${path}.kept`, path);
+  await remove(path);
+  assert.equal(fs.existsSync(path), false);
+  await assertReads(`${path}.kept`, first);
+});
