@@ -7,14 +7,15 @@
 import { createHash, randomBytes } from "node:crypto";
 import { unlinkSync } from "node:fs";
 import * as fs from "node:fs/promises";
-import { basename, dirname, isAbsolute, join, sep } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { checkPath, invalidArgument } from "../base/arguments.js";
 import { MillraceError, systemCall, systemCodeOf, systemError } from "../base/errors.js";
 import { Lifetime } from "../base/lifetime.js";
 import { tryLock } from "../native/system.js";
+import { followLinks, locateEntry, unlessMissing } from "./real-paths.js";
 
 const TEMPORARY_SUFFIX = ".tmp";
-const PERMISSION_BITS = 0o777;
+export const PERMISSION_BITS = 0o777;
 
 export interface CommitOptions {
   /** Sync the file and its folder, so that the result survives a power cut. The default is true. */
@@ -126,40 +127,8 @@ function removing(temporaryPath: string, handle: fs.FileHandle | undefined): () 
 }
 
 /** For a descriptor whose close can report nothing of use, because no data waits behind it. */
-async function closeQuietly(handle: fs.FileHandle | undefined): Promise<void> {
+export async function closeQuietly(handle: fs.FileHandle | undefined): Promise<void> {
   await handle?.close().catch(() => undefined);
-}
-
-/** Any other failure must not pass for a missing file, whose link or permissions we would drop. */
-function unlessMissing<Result>(call: Promise<Result>): Promise<Result | undefined> {
-  return call.catch((error) => {
-    if (systemCodeOf(error) !== "ENOENT") throw error;
-    return undefined;
-  });
-}
-
-/**
- * The absolute path of a file's entry in its folder, neither of which need exist. `resolve` would
- * give another file than the system does for `link/../name`, and take `folder/` for a file.
- */
-export async function locateEntry(path: string, action: string): Promise<string> {
-  if (path.endsWith(sep)) throw invalidArgument(`${action}: that is the name of a folder`);
-  return systemCall(action, inRealFolder(isAbsolute(path) ? path : process.cwd() + sep + path));
-}
-
-async function inRealFolder(path: string): Promise<string> {
-  if (basename(path) === "..") return fs.realpath(path);
-  return join(await followLinks(dirname(path)), basename(path));
-}
-
-/** Like `open`, it also follows a link to a file that is not there yet. */
-async function followLinks(path: string): Promise<string> {
-  const real = await unlessMissing(fs.realpath(path));
-  if (real) return real;
-  const entry = await inRealFolder(path);
-  const pointsTo = await fs.readlink(entry).catch(() => undefined);
-  if (!pointsTo) return entry;
-  return followLinks(isAbsolute(pointsTo) ? pointsTo : dirname(entry) + sep + pointsTo);
 }
 
 /** Replaces a small file atomically. */

@@ -1,7 +1,7 @@
 /** A file on its way to replacing a target, with its parts. Until `commit`, the target is untouched. */
 import { basename, dirname } from "node:path";
 import { systemCall } from "../../../base/errors.js";
-import { Replacement, syncFolder } from "../../../io/replacement.js";
+import { PERMISSION_BITS, Replacement, syncFolder } from "../../../io/replacement.js";
 import { type FileOptions, Storage } from "../../../io/storage.js";
 import { FileBuilder } from "./file-builder.js";
 import { type Claim, encodeStamp, Generations } from "./generations.js";
@@ -9,8 +9,6 @@ import { checkFlag, type Layout, withRowCount } from "./layout.js";
 import { joinPath, splitPath } from "./names.js";
 import { checkReplaceable } from "./overwrite.js";
 import type { Part } from "./parts.js";
-
-const PERMISSION_BITS = 0o777;
 
 export interface CreateOptions extends FileOptions {
   /** Replace the file whatever it holds. The default is false. */

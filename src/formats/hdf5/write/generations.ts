@@ -16,6 +16,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { systemCall, systemCodeOf, systemError } from "../../../base/errors.js";
 import { Lifetime } from "../../../base/lifetime.js";
 import { readFully } from "../../../base/read-fully.js";
+import { closeQuietly } from "../../../io/replacement.js";
 import { tryLock } from "../../../native/system.js";
 import { SUPERBLOCK_LENGTH } from "./metadata/superblock.js";
 
@@ -120,7 +121,7 @@ export class Generations {
       const lifetime = new Lifetime(marker, this.#settle.bind(this, generation, marker, handle));
       return { generation, settle: () => lifetime.dispose() };
     }
-    await handle.close().catch(() => undefined);
+    await closeQuietly(handle);
     return undefined;
   }
 
@@ -132,7 +133,7 @@ export class Generations {
     } catch {
       // The marker stays, and the next writer tries again.
     }
-    await handle.close().catch(() => undefined);
+    await closeQuietly(handle);
   }
 
   async #removeParts(generation: string): Promise<void> {
@@ -158,7 +159,7 @@ export class Generations {
       if (systemCodeOf(error) === "ENOENT") return NO_GENERATION;
       throw systemError(`cannot read ${this.#target}`, error);
     } finally {
-      await handle?.close().catch(() => undefined);
+      await closeQuietly(handle);
     }
   }
 }
@@ -176,5 +177,5 @@ async function unlinkWithoutWaiting(paths: readonly string[]): Promise<void> {
 
 /** One at a time, which leaves the rest of libuv's pool to the program. */
 async function closeInTurn(handles: readonly (fs.FileHandle | undefined)[]): Promise<void> {
-  for (const handle of handles) await handle?.close().catch(() => undefined);
+  for (const handle of handles) await closeQuietly(handle);
 }
