@@ -5,16 +5,17 @@
  * and once every rank states the same, all can end MPI. A failed rank waits only briefly, and then
  * aborts the job.
  */
+import { isMainThread } from "node:worker_threads";
 import { messageOf, systemCodeOf } from "../base/errors.js";
-import { type Abort, EXIT_FAILURE, type Exit, failJob } from "./exit-hook.js";
+import { type Ending, EXIT_FAILURE, type Exit, failJob } from "./exit-hook.js";
 import type { Departure, Statement } from "./verdict.js";
 import type { World } from "./world.js";
 
 /** How long the other ranks have to learn of a failure, clean up and report it. */
 const GRACE_MS = 3000;
 
-/** `call` is the collective call under way. It gives an abort unless all ranks have left together. */
-export function depart(world: World, exit: Exit, call?: string): Abort | undefined {
+/** `call` is the collective call under way. */
+export function depart(world: World, exit: Exit, call?: string): Ending | undefined {
   let departure = describe(exit, call);
   let deadline = Number.POSITIVE_INFINITY;
   const fail = (reason: string): void => {
@@ -29,10 +30,7 @@ export function depart(world: World, exit: Exit, call?: string): Abort | undefin
 
   for (;;) {
     const statements = world.meetBlocking({ call: "exit", departure }, deadline);
-    if (statements?.every((statement) => statement.departure)) {
-      world.communicator?.finalize();
-      return undefined;
-    }
+    if (statements?.every((statement) => statement.departure)) return leaveTogether(world, exit);
     const waiting = statements?.findIndex(isWaiting) ?? -1;
     if (departure.status === 0 && !statements) fail("has lost contact with the other ranks");
     if (departure.status === 0 && statements && waiting >= 0) {
@@ -42,6 +40,18 @@ export function depart(world: World, exit: Exit, call?: string): Abort | undefin
       return (status) => world.communicator?.abort(status);
     }
   }
+}
+
+/** Once MPI has ended, another rank's status can get this one killed, so an exception is shown first. */
+function leaveTogether({ communicator, size }: World, { uncaught }: Exit): Ending | undefined {
+  if (!uncaught || size === 1 || !isMainThread) {
+    communicator?.finalize();
+    return undefined;
+  }
+  return (status) => {
+    communicator?.finalize();
+    process.exit(status);
+  };
 }
 
 function isWaiting(statement: Statement): boolean {

@@ -10,26 +10,26 @@ export interface Exit {
 }
 
 /**
- * Has the launcher end every rank, this one included. An exit status is not enough: MPICH's
- * launcher overlooks that of a rank that has not spoken to it, or is the last on its machine.
+ * Ends this process, and with it the job. An exit status is not always enough: MPICH's launcher
+ * overlooks that of a rank that has not spoken to it, or is the last on its machine.
  */
-export type Abort = (status: number) => void;
+export type Ending = (status: number) => void;
 
 export const EXIT_FAILURE = 1;
 const STDERR = 2;
 /** A launcher that aborts drops the output that it has not passed on yet. */
 const OUTPUT_DELAY_MS = 100;
 
-/** Calls `leave` as the process ends. If that gives an abort, it is the last thing to happen. */
-export function onExit(leave: (exit: Exit) => Abort | undefined): void {
+/** Calls `leave` as the process ends. If that gives an ending, it is the last thing to happen. */
+export function onExit(leave: (exit: Exit) => Ending | undefined): void {
   let uncaught: Exit["uncaught"];
   process.on("uncaughtExceptionMonitor", (error) => {
     if (process.listenerCount("uncaughtException") === 0) uncaught = { error };
   });
   process.on("exit", function listener(given: number): void {
     const status = Number(process.exitCode ?? given);
-    const abort = leave({ status, uncaught });
-    if (!abort) return;
+    const end = leave({ status, uncaught });
+    if (!end) return;
     // Node will not get to its remaining listeners, nor to printing the exception.
     const listeners = process.listeners("exit");
     try {
@@ -37,7 +37,7 @@ export function onExit(leave: (exit: Exit) => Abort | undefined): void {
     } finally {
       if (uncaught) printLine(inspect(uncaught.error));
       sleepUntil(() => false, performance.now() + OUTPUT_DELAY_MS);
-      abort(Number(process.exitCode) || status || EXIT_FAILURE);
+      end(Number(process.exitCode) || status || EXIT_FAILURE);
     }
   });
 }

@@ -6,7 +6,7 @@ import { ancestors, isLauncher, launcherProcess } from "../base/ancestors.js";
 import { MillraceError, messageOf } from "../base/errors.js";
 import { loadMpi, MPI_FILES, MPI_LIBRARY_VARIABLE, type Mpi, type MpiAbi } from "../native/mpi.js";
 import { setNativeVariable } from "../native/system.js";
-import type { Abort } from "./exit-hook.js";
+import type { Ending } from "./exit-hook.js";
 import { identifyLauncher, installedLauncher } from "./launcher.js";
 
 export interface Job {
@@ -136,7 +136,7 @@ export function mismatchError(job: Job, mpi: Mpi, symptom: string): MillraceErro
 }
 
 /** For a rank that has not started MPI. Launchers that give it no PMI socket need no telling. */
-export function abortWithoutMpi(): Abort | undefined {
+export function abortWithoutMpi(): Ending | undefined {
   const descriptor = integerVariable("PMI_FD");
   if (descriptor === undefined) return undefined;
   const ask = (command: string): void => {

@@ -10,7 +10,7 @@ import { launcherProcess } from "../base/ancestors.js";
 import { localPlacement } from "../base/placement.js";
 import { Communicator } from "./communicator.js";
 import { depart } from "./departure.js";
-import { type Abort, type Exit, onExit } from "./exit-hook.js";
+import { type Ending, type Exit, onExit } from "./exit-hook.js";
 import { abortWithoutMpi, currentJob, hasClaimedRank, type Job } from "./job.js";
 import { World } from "./world.js";
 
@@ -18,7 +18,7 @@ import { World } from "./world.js";
 const job = isMainThread && launcherProcess()?.pid === process.ppid ? currentJob() : undefined;
 if (job) onExit((exit) => (hasClaimedRank() ? undefined : leaveUnjoined(job, exit)));
 
-function leaveUnjoined(started: Job, exit: Exit): Abort | undefined {
+function leaveUnjoined(started: Job, exit: Exit): Ending | undefined {
   if (exit.status !== 0) return abortWithoutMpi();
   // Ranks of this machine see for themselves that it is gone.
   if (started.size === localPlacement().localSize) return undefined;

@@ -4,7 +4,7 @@ import { messageOf } from "../base/errors.js";
 import { Call, type Heading } from "./call.js";
 import { Communicator } from "./communicator.js";
 import { depart } from "./departure.js";
-import { type Abort, type Exit, failJob, onExit } from "./exit-hook.js";
+import { type Ending, type Exit, failJob, onExit } from "./exit-hook.js";
 import { abortWithoutMpi, claimRank, currentJob, type Job } from "./job.js";
 import { World } from "./world.js";
 
@@ -34,7 +34,7 @@ function join(started: Job): World | { readonly error: unknown } {
   }
 }
 
-function leave(started: Job, exit: Exit): Abort | undefined {
+function leave(started: Job, exit: Exit): Ending | undefined {
   try {
     return depart(getWorld(), exit, callUnderWay);
   } catch (error) {

@@ -20,7 +20,7 @@ const FAILURES = [
   {
     name: "throws",
     source: `${START} if (rank === 1) throw new Error("out of " + "cheese"); await fence();`,
-    messages: [/rank 1 threw: out of cheese/],
+    messages: [/rank 1 threw: out of cheese/, /Error: out of cheese\n +at /],
     status: 1,
     everyMpi: true,
   },
