@@ -24,7 +24,10 @@ const OUTPUT_DELAY_MS = 100;
 export function onExit(leave: (exit: Exit) => Ending | undefined): void {
   let uncaught: Exit["uncaught"];
   process.on("uncaughtExceptionMonitor", (error) => {
-    if (process.listenerCount("uncaughtException") === 0) uncaught = { error };
+    const isHandled =
+      process.listenerCount("uncaughtException") > 0 ||
+      process.hasUncaughtExceptionCaptureCallback();
+    if (!isHandled) uncaught = { error };
   });
   process.on("exit", function listener(given: number): void {
     const status = Number(process.exitCode ?? given);

@@ -86,6 +86,9 @@ const FAILURES = [
 const SUCCESSES = {
   "every rank calls process.exit(0)": `${START} await fence(); process.exit(0);`,
   "one rank works on after the others have ended": `${START} if (rank === 0) await setTimeout(300);`,
+  "a capture callback handles an exception": `${START}
+    process.setUncaughtExceptionCaptureCallback(() => {});
+    setImmediate(() => { throw new Error("handled"); });`,
   "no rank makes a call": EARLY_START,
   "one rank is seconds late with the import": beforeImport(
     "await new Promise((resolve) => setTimeout(resolve, 4000))",
