@@ -7,20 +7,26 @@
 import { createHash, randomBytes } from "node:crypto";
 import { unlinkSync } from "node:fs";
 import * as fs from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { checkPath, invalidArgument } from "../base/arguments.js";
 import { MillraceError, systemCall, systemCodeOf, systemError } from "../base/errors.js";
 import { Lifetime } from "../base/lifetime.js";
 import { tryLock } from "../native/system.js";
+import { followLinks, locateEntry, unlessMissing } from "./real-paths.js";
 
 const TEMPORARY_SUFFIX = ".tmp";
-const PERMISSION_BITS = 0o777;
+export const PERMISSION_BITS = 0o777;
 
 export interface CommitOptions {
   /** Sync the file and its folder, so that the result survives a power cut. The default is true. */
   readonly durable?: boolean;
   /** Fail with `EXISTS`, rather than replace, if the target is there. */
   readonly exclusive?: boolean;
+}
+
+interface Temporary {
+  readonly temporaryPath: string;
+  readonly handle: fs.FileHandle;
 }
 
 const unfinished = new Set<string>();
@@ -40,10 +46,17 @@ export class Replacement {
   /** Where to write the new content, through `handle` or any other descriptor. */
   readonly temporaryPath: string;
   readonly handle: fs.FileHandle;
+  /** The folders in which one was made for the target. */
+  readonly #changedFolders: readonly string[];
   readonly #lifetime: Lifetime;
 
-  private constructor(target: string, temporaryPath: string, handle: fs.FileHandle) {
+  private constructor(
+    target: string,
+    { temporaryPath, handle }: Temporary,
+    changedFolders: readonly string[],
+  ) {
     this.target = target;
+    this.#changedFolders = changedFolders;
     this.temporaryPath = temporaryPath;
     this.handle = handle;
     this.#lifetime = new Lifetime(`the new ${target}`, removing(temporaryPath, handle));
@@ -52,18 +65,19 @@ export class Replacement {
   /** Creates the temporary file, and any folders above it that are missing. */
   static async begin(path: string): Promise<Replacement> {
     const action = `cannot write ${checkPath(path)}`;
-    const target = await systemCall(action, followLinks(resolve(path)));
+    const target = await systemCall(action, followLinks(await locateEntry(path, action)));
     const existing = await systemCall(action, unlessMissing(fs.stat(target)));
     if (existing && !existing.isFile())
       throw invalidArgument(`${action}: it is not a regular file`);
     // A rename would get past the protection of a read-only file.
     if (existing) await systemCall(action, unlessMissing(fs.access(target, fs.constants.W_OK)));
-    await systemCall(action, fs.mkdir(dirname(target), { recursive: true }));
+    const changedFolders = await systemCall(action, makeFolders(dirname(target)));
     await removeLeftovers(target);
-    const { temporaryPath, handle } = await systemCall(action, createLocked(target));
+    const temporary = await systemCall(action, createLocked(target));
     // Some file systems have no permissions to keep.
-    if (existing) await handle.chmod(existing.mode & PERMISSION_BITS).catch(() => undefined);
-    return new Replacement(target, temporaryPath, handle);
+    if (existing)
+      await temporary.handle.chmod(existing.mode & PERMISSION_BITS).catch(() => undefined);
+    return new Replacement(target, temporary, changedFolders);
   }
 
   /**
@@ -80,6 +94,7 @@ export class Replacement {
     const replaced = await fs.open(this.target, "r").catch(() => undefined);
     try {
       if (durable) await systemCall(action, this.handle.sync());
+      for (const folder of durable ? this.#changedFolders : []) await syncFolder(folder);
       await (durable ? syncFolder(dirname(this.target), publish) : publish());
     } finally {
       await this.discard();
@@ -93,6 +108,16 @@ export class Replacement {
   }
 }
 
+/** Makes the folders that are missing, and gives the parent of each. */
+async function makeFolders(deepest: string): Promise<string[]> {
+  const highest = await fs.mkdir(deepest, { recursive: true });
+  const parents: string[] = [];
+  for (let made = deepest; highest && made.length >= highest.length; made = dirname(made)) {
+    parents.push(dirname(made));
+  }
+  return parents;
+}
+
 function removing(temporaryPath: string, handle: fs.FileHandle | undefined): () => Promise<void> {
   return async () => {
     await fs.unlink(temporaryPath).catch(() => undefined);
@@ -102,24 +127,8 @@ function removing(temporaryPath: string, handle: fs.FileHandle | undefined): () 
 }
 
 /** For a descriptor whose close can report nothing of use, because no data waits behind it. */
-async function closeQuietly(handle: fs.FileHandle | undefined): Promise<void> {
+export async function closeQuietly(handle: fs.FileHandle | undefined): Promise<void> {
   await handle?.close().catch(() => undefined);
-}
-
-/** Any other failure must not pass for a missing file, whose link or permissions we would drop. */
-function unlessMissing<Result>(call: Promise<Result>): Promise<Result | undefined> {
-  return call.catch((error) => {
-    if (systemCodeOf(error) !== "ENOENT") throw error;
-    return undefined;
-  });
-}
-
-/** Like `open`, it also follows a link to a file that is not there yet. */
-async function followLinks(path: string): Promise<string> {
-  const real = await unlessMissing(fs.realpath(path));
-  if (real) return real;
-  const pointsTo = await fs.readlink(path).catch(() => undefined);
-  return pointsTo ? followLinks(resolve(await fs.realpath(dirname(path)), pointsTo)) : path;
 }
 
 /** Replaces a small file atomically. */
@@ -163,9 +172,7 @@ function temporaryPrefix(target: string): string {
   return `.millrace-${digest.slice(0, 12)}-`;
 }
 
-async function createLocked(
-  target: string,
-): Promise<{ temporaryPath: string; handle: fs.FileHandle }> {
+async function createLocked(target: string): Promise<Temporary> {
   for (;;) {
     const name = temporaryPrefix(target) + randomBytes(6).toString("hex") + TEMPORARY_SUFFIX;
     const temporaryPath = join(dirname(target), name);
