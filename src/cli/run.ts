@@ -1,9 +1,9 @@
 /** `millrace run`: starts a script on many ranks, and passes on the job's status. */
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { stat } from "node:fs/promises";
 import { constants } from "node:os";
-import { resolve } from "node:path";
 import { isatty } from "node:tty";
 import { type Command, InvalidArgumentError } from "commander";
 import { systemCall } from "../base/errors.js";
@@ -13,6 +13,7 @@ import {
   launchCommand,
   rankVariables,
 } from "../cluster/launcher.js";
+import { anchored } from "../io/real-paths.js";
 import { integerAtLeast } from "./option-parsers.js";
 import { printLine } from "./terminal.js";
 
@@ -72,7 +73,7 @@ async function run(script: string, parameters: string[], options: RunOptions): P
   const request: JobRequest = {
     ...options,
     extra: options.launcherExtra ?? [],
-    script: [resolve(script), ...parameters],
+    script: [anchored(script), ...parameters],
   };
   const { command, variables } = await commandFor(request, options.launcher);
   if (options.dryRun) {

@@ -1,7 +1,8 @@
 /** Copies a file through a device, in bounded memory, and replaces the target atomically. */
+
 import type { Stats } from "node:fs";
 import { stat } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { basename } from "node:path";
 import { invalidArgument } from "../base/arguments.js";
 import { MillraceError, systemCall } from "../base/errors.js";
 import type { ProgressOptions } from "../base/progress.js";
@@ -9,6 +10,7 @@ import { alignUp, MIB } from "../base/sizes.js";
 import type { Device } from "../device/device.js";
 import { evictFromCache } from "../native/system.js";
 import { DeviceFile } from "./file.js";
+import { pathFrom } from "./real-paths.js";
 import { Replacement } from "./replacement.js";
 import type { Route } from "./route.js";
 import { type FileOptions, Storage } from "./storage.js";
@@ -68,7 +70,7 @@ async function checkPaths(
   if (!original.isFile()) throw invalidArgument(`cannot copy ${source}: it is not a regular file`);
   const find = (path: string): Promise<Stats | undefined> => stat(path).catch(() => undefined);
   const isFolder = destination.endsWith("/") || (await find(destination))?.isDirectory();
-  const target = isFolder ? join(destination, basename(source)) : destination;
+  const target = isFolder ? pathFrom(destination, basename(source)) : destination;
   const existing = await find(target);
   if (existing?.dev === original.dev && existing.ino === original.ino) {
     throw invalidArgument(`${source} and ${target} are the same file`);

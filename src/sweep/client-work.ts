@@ -1,9 +1,11 @@
 /** A config as work: gives each shard a config of its own, and merges what the clients write. */
+
 import { rm, writeFile } from "node:fs/promises";
-import { relative, resolve } from "node:path";
+import { relative } from "node:path";
 import { invalidArgument } from "../base/arguments.js";
 import { MillraceError, systemCall } from "../base/errors.js";
 import { isOverdue, pace } from "../base/pacing.js";
+import { pathFrom } from "../io/real-paths.js";
 import type { Config } from "./config.js";
 import { LineReader } from "./line-reader.js";
 import { mergeRows, mergeUpdates } from "./merge.js";
@@ -64,12 +66,12 @@ export class ClientWork implements Work {
   private constructor(config: Config, client: Client, { problems, costs, content }: Digest) {
     const pathOf = (key: string) => {
       const value = config.text(key);
-      return value === undefined ? undefined : resolve(client.cwd, value);
+      return value === undefined ? undefined : pathFrom(client.cwd, value);
     };
     this.#config = config;
     this.#client = client;
     this.#problems = problems;
-    this.#resultsFile = pathOf("results-file") ?? resolve(client.cwd, DEFAULT_RESULTS_FILE);
+    this.#resultsFile = pathOf("results-file") ?? pathFrom(client.cwd, DEFAULT_RESULTS_FILE);
     this.#updateFile = pathOf("library-update-file");
     this.#logFile = pathOf("log-file");
     this.#appendsLog = config.boolean("log-file-append");

@@ -1,13 +1,11 @@
 /** Replaces the files of a finished sweep. None is touched until all the new ones are written. */
-import { readlink, realpath } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
-import { systemCall, systemCodeOf } from "../base/errors.js";
+
+import { systemCall } from "../base/errors.js";
 import { KIB } from "../base/sizes.js";
+import { anchored, followLinks } from "../io/real-paths.js";
 import { Replacement } from "../io/replacement.js";
 
 const WRITE_BYTES = 32 * KIB;
-/** As many as Linux follows. */
-const MAX_LINKS = 40;
 
 export interface Publication {
   readonly path: string;
@@ -16,18 +14,10 @@ export interface Publication {
 }
 
 /** The file that writing to `path` would replace or create: one name, whatever links lead to it. */
-export async function realPathOf(path: string, linksLeft: number = MAX_LINKS): Promise<string> {
-  const absolute = resolve(path);
-  try {
-    return await realpath(absolute);
-  } catch (error) {
-    // Whatever else is wrong with the path is reported when it is tried.
-    if (systemCodeOf(error) !== "ENOENT" || linksLeft === 0) return absolute;
-  }
-  const folder = await realPathOf(dirname(absolute), linksLeft);
-  const pointsTo = await readlink(absolute).catch(() => undefined);
-  if (!pointsTo) return join(folder, basename(absolute));
-  return realPathOf(resolve(folder, pointsTo), linksLeft - 1);
+export function realPathOf(path: string): Promise<string> {
+  const absolute = anchored(path);
+  // Whatever is wrong with the path is reported when it is tried.
+  return followLinks(absolute).catch(() => absolute);
 }
 
 /** Fails now, not after hours of work, if a file cannot be replaced. */

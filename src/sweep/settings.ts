@@ -1,4 +1,5 @@
 /** Checks the options of a sweep, and fills in their defaults. */
+
 import { constants } from "node:fs";
 import { access, realpath, stat } from "node:fs/promises";
 import { delimiter, resolve } from "node:path";
@@ -11,6 +12,7 @@ import {
 } from "../base/arguments.js";
 import { MillraceError, systemCall } from "../base/errors.js";
 import { checkOperationOptions } from "../device/operation.js";
+import { anchored } from "../io/real-paths.js";
 import type { Schedule, SweepOptions } from "./types.js";
 
 export const SCHEDULES: readonly Schedule[] = ["dynamic", "static"];
@@ -42,7 +44,7 @@ export async function settingsOf(options: SweepOptions): Promise<Settings> {
     ...options,
     cwd,
     devices: devices?.map((device) => checkInteger("a device", device)),
-    lock: lock === undefined ? undefined : resolve(checkPath(lock)),
+    lock: lock === undefined ? undefined : anchored(checkPath(lock)),
     stateDir:
       stateDir === undefined ? resolve(cwd, DEFAULT_STATE_DIR) : resolve(checkPath(stateDir)),
     retries: checkInteger("retries", options.retries ?? 0),
@@ -94,7 +96,7 @@ async function findFolder(path: string): Promise<string> {
 /** The program's absolute path, found as the user's shell would, whatever folder it will run in. */
 export async function findProgram(name: string): Promise<string> {
   const action = `cannot run the client ${checkPath(name)}`;
-  if (name.includes("/")) return checkProgram(action, resolve(name));
+  if (name.includes("/")) return checkProgram(action, anchored(name));
   for (const folder of (process.env.PATH ?? "").split(delimiter)) {
     const found = await checkProgram(action, resolve(folder, name)).catch(() => undefined);
     if (found) return found;

@@ -4,9 +4,11 @@
  * Every sweep of a source gets a new numbered folder, so neither a second sweep at the same time nor
  * a forgotten `--resume` destroys anything. A running sweep holds an `flock` on its journal.
  */
+
 import * as fs from "node:fs/promises";
-import { basename, dirname, join, relative, resolve } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import { systemCall, systemCodeOf, systemError } from "../base/errors.js";
+import { anchored } from "../io/real-paths.js";
 import { tryLock } from "../native/system.js";
 import {
   type History,
@@ -25,7 +27,7 @@ const NAME_LENGTH = 40;
 
 /** Where the sweeps of a source are kept. The name stays the same when `cwd` is moved whole. */
 export async function homeOf(work: Work, stateDir: string, cwd: string): Promise<string> {
-  const absolute = resolve(work.source);
+  const absolute = anchored(work.source);
   const source = await fs.realpath(absolute).catch(() => absolute);
   const name = basename(source)
     .replace(/[^\w.-]/g, "_")

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { it } from "node:test";
 import { MIB } from "../../src/base/sizes.js";
 import { copyFile } from "../../src/io/copy-file.js";
@@ -44,6 +44,14 @@ onEveryDevice("copy", (device) => {
       [content.length, device.name, true],
     );
     assertSameBytes(fs.readFileSync(target), content);
+  });
+
+  it("copies into the folder that a path through a link really names", async () => {
+    const root = temporaryFolder();
+    fs.mkdirSync(join(root, "real/inner"), { recursive: true });
+    fs.symlinkSync("real/inner", join(root, "link"));
+    await copyFile(path, `${root}/link/..`, { device, streams: 1 });
+    assertSameBytes(fs.readFileSync(join(root, "real", basename(path))), content);
   });
 
   it("takes any size on any number of streams", async () => {

@@ -1,8 +1,10 @@
 /** Which other files a file may name, in external links, virtual sources and external storage. */
+
 import { realpath, stat } from "node:fs/promises";
 import { basename, dirname, isAbsolute, resolve, sep } from "node:path";
 import { checkChoice, checkPath, describeValue, invalidArgument } from "../../base/arguments.js";
 import { MillraceError, systemCall, systemCodeOf, systemError } from "../../base/errors.js";
+import { anchored, pathFrom } from "../../io/real-paths.js";
 
 export interface PolicyOptions {
   /** Folders besides the file's own in which it may name other files, or `true` for any. */
@@ -18,13 +20,7 @@ export interface FilePlace {
 }
 
 export async function placeOf(path: string): Promise<FilePlace> {
-  return { named: anchor(path), real: await systemCall(`cannot open ${path}`, realpath(path)) };
-}
-
-/** An absolute path that keeps any "..": after a symbolic link, only the system knows its place. */
-function anchor(path: string, folder?: string): string {
-  const whole = isAbsolute(path) ? path : `${folder ?? process.cwd()}${sep}${path}`;
-  return whole.split(sep).includes("..") ? whole : resolve(whole);
+  return { named: anchored(path), real: await systemCall(`cannot open ${path}`, realpath(path)) };
 }
 
 export class FilePolicy {
@@ -37,7 +33,7 @@ export class FilePolicy {
     if (typeof allowOutside === "boolean") {
       this.#extraFolders = allowOutside ? undefined : [];
     } else if (Array.isArray(allowOutside)) {
-      this.#extraFolders = allowOutside.map((folder) => anchor(checkPath(folder)));
+      this.#extraFolders = allowOutside.map((folder) => anchored(checkPath(folder)));
     } else {
       const given = describeValue(allowOutside);
       throw invalidArgument(`allowOutside must be a boolean or an array of folders, not ${given}`);
@@ -77,8 +73,10 @@ export class FilePolicy {
 /** As libhdf5 does, a file named by an absolute path is also sought beside the naming one. */
 function candidatesFor(name: string, naming: FilePlace): string[] {
   const folders = [dirname(naming.named), dirname(naming.real)];
-  const beside = folders.map((folder) => anchor(isAbsolute(name) ? basename(name) : name, folder));
-  return [...new Set(isAbsolute(name) ? [anchor(name), ...beside] : beside)];
+  const beside = folders.map((folder) =>
+    pathFrom(folder, isAbsolute(name) ? basename(name) : name),
+  );
+  return [...new Set(isAbsolute(name) ? [anchored(name), ...beside] : beside)];
 }
 
 async function realpathsOf(paths: readonly string[]): Promise<string[]> {

@@ -1,9 +1,11 @@
 /** One safetensors file, or an index and its shards, as a single set of named tensors. */
-import { dirname, join } from "node:path";
+
+import { dirname } from "node:path";
 import { describeValue } from "../../base/arguments.js";
 import { MillraceError, withContext } from "../../base/errors.js";
 import { isOverdue, pace } from "../../base/pacing.js";
 import { PAGE_SIZE } from "../../base/sizes.js";
+import { pathFrom } from "../../io/real-paths.js";
 import { type FileOptions, Storage } from "../../io/storage.js";
 import { readStart } from "../byte-source.js";
 import { namingAsync } from "../context.js";
@@ -92,7 +94,7 @@ export class Checkpoint {
     if (!this.#index) return this.path;
     const shard = this.#index.get(name);
     if (shard === undefined) throw this.#missing(name);
-    return join(dirname(this.path), shard);
+    return pathFrom(dirname(this.path), shard);
   }
 
   #missing(name: string): MillraceError {

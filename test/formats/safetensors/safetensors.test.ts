@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { DTYPES } from "../../../src/array/dtype.js";
@@ -154,6 +154,17 @@ test("only the shards of the chosen tensors are needed", { skip }, async () => {
   const path = join(partial, "index");
   assert.deepEqual([...(await fromFile(path, { ...host, names: ["int8"] })).keys()], ["int8"]);
   await assert.rejects(fromFile(path, host), { code: "NOT_FOUND", message: /index.*shard-1/ });
+});
+
+test("shards are sought where a path through a link really leads", async () => {
+  const root = temporaryFolder();
+  mkdirSync(join(root, "model/inner"), { recursive: true });
+  symlinkSync("model/inner", join(root, "link"));
+  writeFileSync(join(root, "model/index"), JSON.stringify({ weight_map: { a: "shard" } }));
+  await toFile({ a: await arange(3, { dtype: "uint8", ...host }) }, join(root, "model/shard"));
+  await toFile({ a: await arange(9, { dtype: "uint8", ...host }) }, join(root, "shard"));
+  const tensors = await fromFile(`${root}/link/../index`, host);
+  assert.deepEqual([...(await tensors.get("a").toTypedArray())], [0, 1, 2]);
 });
 
 test("what cannot be written is refused before the old file is touched", async () => {
