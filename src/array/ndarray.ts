@@ -12,9 +12,10 @@ import { newBytes } from "../device/host/typed-arrays.js";
 import { type OperationOptions, runOperation } from "../device/operation.js";
 import { type DeviceLike, getDevice } from "../device/registry.js";
 import { type SharedMemory, shareMemory } from "../device/sharing.js";
+import { insertionBox } from "./block-box.js";
 import { DTYPES, type DType, type TypedArray, type TypedArrayOf } from "./dtype.js";
 import { encodeElement, type Scalar } from "./elements.js";
-import { insertionBox, resolveSelection, type Selection, selectionBox } from "./selection.js";
+import { resolveSelection, type Selection, selectionBox } from "./selection.js";
 import {
   byteLengthOf,
   elementCount,

@@ -1,7 +1,7 @@
 /** NumPy's basic indexing: integers, slices with any step, and an ellipsis. */
 import { describeValue, invalidArgument } from "../base/arguments.js";
 import { type Box, simplifyBox } from "../device/box.js";
-import { formatShape, offsetOf, type Shape, stridesOf } from "./shape.js";
+import { formatShape, type Shape, stridesOf } from "./shape.js";
 
 export interface Slice {
   readonly start?: number | null;
@@ -66,44 +66,6 @@ export function selectionBox(
       targetStride: targetStrides[axis],
     })),
   });
-}
-
-/** Where a block starts in one array, in bytes, and that array's strides. */
-export interface BlockPlace {
-  readonly offset: number;
-  readonly strides: readonly number[];
-}
-
-/** The copy of a block of this shape from one array to another. */
-export function blockBox(
-  shape: Shape,
-  itemSize: number,
-  source: BlockPlace,
-  target: BlockPlace,
-): Box {
-  return simplifyBox({
-    sourceOffset: source.offset,
-    targetOffset: target.offset,
-    runLength: itemSize,
-    axes: shape.map((count, axis) => ({
-      count,
-      sourceStride: source.strides[axis],
-      targetStride: target.strides[axis],
-    })),
-  });
-}
-
-/** The copy of a dense block to `offsets` of a dense array that starts at byte `position`. */
-export function insertionBox(
-  block: { readonly shape: Shape; readonly offsets: readonly number[] },
-  shape: Shape,
-  itemSize: number,
-  position: number = 0,
-): Box {
-  const strides = stridesOf(shape, itemSize);
-  const source = { offset: 0, strides: stridesOf(block.shape, itemSize) };
-  const target = { offset: position + offsetOf(block.offsets, strides), strides };
-  return blockBox(block.shape, itemSize, source, target);
 }
 
 function entriesOf(selection: Selection, shape: Shape): readonly AxisSelection[] {

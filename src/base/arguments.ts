@@ -37,6 +37,10 @@ export function checkChoice<const Choice>(
   throw invalidArgument(`${name} must be one of ${allowed}, not ${describeValue(value)}`);
 }
 
+export function checkFlag(name: string, value: unknown, fallback: boolean): boolean {
+  return checkChoice(name, value ?? fallback, [true, false]);
+}
+
 export function checkPath(path: unknown): string {
   if (typeof path === "string" && path !== "" && !path.includes("\0")) return path;
   throw invalidArgument(`a path must be a non-empty string, not ${describeValue(path)}`);

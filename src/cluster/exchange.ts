@@ -5,9 +5,9 @@
 import { pace } from "../base/pacing.js";
 import type { ProgressOptions } from "../base/progress.js";
 import { MIB } from "../base/sizes.js";
+import { Tally } from "../base/tally.js";
 import type { DeviceBuffer } from "../device/buffer.js";
 import { windowsOfSpan, windowsOfView } from "../device/host/spans.js";
-import { Tally } from "../formats/hdf5/write/tally.js";
 import type { Call } from "./call.js";
 import { type Communicator, TAGS } from "./communicator.js";
 import { lengthOf, overlap, type Span } from "./split.js";

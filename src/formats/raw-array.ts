@@ -1,8 +1,9 @@
 /** Arrays that lie uncompressed in one stretch of a file, as in npy and safetensors: their plans. */
 
+import { insertionBox } from "../array/block-box.js";
 import { DTYPES, type DType } from "../array/dtype.js";
 import { NDArray } from "../array/ndarray.js";
-import { insertionBox, type ResolvedSelection, selectionBox } from "../array/selection.js";
+import { type ResolvedSelection, selectionBox } from "../array/selection.js";
 import { byteLengthOf, type Shape, stridesOf } from "../array/shape.js";
 import type { DeviceBuffer } from "../device/buffer.js";
 import type { OperationOptions } from "../device/operation.js";

@@ -1,7 +1,7 @@
 /** Writes a file that is a header and then raw arrays, and puts it in its target's place atomically. */
 import { stat } from "node:fs/promises";
 import type { NDArray } from "../array/ndarray.js";
-import { checkChoice } from "../base/arguments.js";
+import { checkFlag } from "../base/arguments.js";
 import { MillraceError } from "../base/errors.js";
 import type { OperationOptions } from "../device/operation.js";
 import type { RegionStep } from "../engine/plan.js";
@@ -31,8 +31,8 @@ export async function writeRawFile(
   options: RawWriteOptions,
   writeData: (file: Storage) => Promise<unknown>,
 ): Promise<void> {
-  const durable = checkChoice("durable", options.durable ?? true, [true, false]);
-  const exclusive = !checkChoice("overwrite", options.overwrite ?? true, [true, false]);
+  const durable = checkFlag("durable", options.durable, true);
+  const exclusive = !checkFlag("overwrite", options.overwrite, true);
   const replacement = await Replacement.begin(path);
   try {
     // The commit checks too, but only after all the work.

@@ -5,6 +5,7 @@ import { access, realpath, stat } from "node:fs/promises";
 import { delimiter, resolve } from "node:path";
 import {
   checkChoice,
+  checkFlag,
   checkInteger,
   checkPath,
   describeValue,
@@ -31,7 +32,7 @@ export interface Settings extends SweepOptions {
 export async function settingsOf(options: SweepOptions): Promise<Settings> {
   checkSources(options);
   checkListeners(options);
-  for (const name of FLAGS) checkChoice(name, options[name] ?? false, [true, false]);
+  for (const name of FLAGS) checkFlag(name, options[name], false);
   const { devices, timeout, lock, stateDir } = options;
   if (timeout !== undefined && !(typeof timeout === "number" && timeout > 0)) {
     throw invalidArgument(`timeout must be a positive number, not ${describeValue(timeout)}`);

@@ -3,7 +3,7 @@
 import type { NDArray } from "../../array/ndarray.js";
 import { type ResolvedSelection, resolveSelection, type Selection } from "../../array/selection.js";
 import { formatShape, type Shape, sameShape } from "../../array/shape.js";
-import { checkChoice, invalidArgument } from "../../base/arguments.js";
+import { checkFlag, invalidArgument } from "../../base/arguments.js";
 import {
   type Batch,
   type BatchOptions,
@@ -116,7 +116,7 @@ function beginBatches(
   return collective(LOOP.call, { signal: options?.signal }, () => {
     checkOptions(options, "stream", "into");
     const terms = datasetTerms(path, name);
-    const partition = checkChoice("partition", options.partition ?? false, [true, false]);
+    const partition = checkFlag("partition", options.partition, false);
     return async (call) => {
       await call.agreeOn({ ...terms, "partition options": partition });
       const opened = await openDataset(call, path, name, options);

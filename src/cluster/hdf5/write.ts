@@ -4,6 +4,7 @@
  */
 import { access } from "node:fs/promises";
 import type { NDArray } from "../../array/ndarray.js";
+import { checkFlag } from "../../base/arguments.js";
 import { systemCodeOf, systemError, withContext } from "../../base/errors.js";
 import type { ProgressOptions } from "../../base/progress.js";
 import { writePlan } from "../../engine/run.js";
@@ -12,7 +13,7 @@ import { blockSteps } from "../../formats/hdf5/write/block-steps.js";
 import { prepareWrite, writeDataset } from "../../formats/hdf5/write/dataset-write.js";
 import { Draft } from "../../formats/hdf5/write/draft.js";
 import type { DeclaredDataset } from "../../formats/hdf5/write/file-builder.js";
-import { checkFlag, type Layout, withRowCount } from "../../formats/hdf5/write/layout.js";
+import { type Layout, withRowCount } from "../../formats/hdf5/write/layout.js";
 import { checkObjectPath, describeWrite } from "../../formats/hdf5/write/names.js";
 import { splitRows, writeParts } from "../../formats/hdf5/write/parts.js";
 import type { ToFileOptions } from "../../formats/hdf5/write/to-file.js";

@@ -1,10 +1,10 @@
 /** A group: finds objects by path, and lists and walks its links. */
 import { invalidArgument } from "../../base/arguments.js";
 import { MillraceError } from "../../base/errors.js";
+import { mapInTurns } from "../../base/in-turns.js";
 import { isOverdue, pace } from "../../base/pacing.js";
 import { Dataset } from "./dataset.js";
 import { checkLimit } from "./limits.js";
-import { mapInTurns } from "./loop-in-turns.js";
 import { parseDatatype } from "./messages/datatype.js";
 import { type Link, listLinks } from "./messages/link.js";
 import { Hdf5Object, NamedDatatype } from "./object.js";

@@ -2,12 +2,12 @@
 
 import type { DType } from "../../array/dtype.js";
 import { describeValue } from "../../base/arguments.js";
+import { forEachInTurns } from "../../base/in-turns.js";
 import { lazyModule } from "../../base/lazy-module.js";
 import { type Hold, type OperationOptions, runOperation } from "../../device/operation.js";
 import { unlessAborted } from "../context.js";
 import { checkOptions } from "../options.js";
 import { describeType, elementForm } from "./element-form.js";
-import { forEachInTurns } from "./loop-in-turns.js";
 import type { Datatype } from "./messages/datatype.js";
 import type { Location, ObjectKind } from "./paths.js";
 import type { Attribute } from "./values/attributes.js";

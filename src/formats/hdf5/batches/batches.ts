@@ -3,7 +3,7 @@ import { NDArray } from "../../../array/ndarray.js";
 import { resolveSelection, type Selection } from "../../../array/selection.js";
 import { elementCount, formatShape, type Shape, stridesOf } from "../../../array/shape.js";
 import {
-  checkChoice,
+  checkFlag,
   checkInteger,
   describeValue,
   invalidArgument,
@@ -64,7 +64,7 @@ export async function* batchesOf(
 ): AsyncGenerator<Batch, void> {
   const release = dataset.location.file.others.hold();
   try {
-    const keep = checkChoice("keep", options.keep ?? false, [true, false]);
+    const keep = checkFlag("keep", options.keep, false);
     for await (const batch of ownedBatches(dataset, batchShape, options, only)) {
       try {
         yield batch;

@@ -1,6 +1,7 @@
 /** Attribute messages, versions 1 to 3, from an object's header or its dense storage. */
 
 import { byteLengthOf, type Shape } from "../../../array/shape.js";
+import { sortInTurns } from "../../../base/in-turns.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
 import { alignUp } from "../../../base/sizes.js";
 import { listLimiter } from "../limits.js";
@@ -8,7 +9,6 @@ import { type Cursor, decodeName, type StoredName } from "../metadata/cursor.js"
 import { openDenseStorage } from "../metadata/dense-storage.js";
 import type { FileMetadata } from "../metadata/file-metadata.js";
 import { MESSAGE_IS_SHARED, type ObjectHeader } from "../metadata/object-header.js";
-import { sortInTurns } from "../sort-in-turns.js";
 import { parseDataspace } from "./dataspace.js";
 import { type Datatype, parseDatatype } from "./datatype.js";
 import { compareNames } from "./link.js";

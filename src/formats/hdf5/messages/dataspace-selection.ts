@@ -1,7 +1,7 @@
 /** Selections as files store them, in the mappings of virtual datasets and in region references. */
 
+import { listInTurns } from "../../../base/in-turns.js";
 import { checkLimit } from "../limits.js";
-import { listInTurns } from "../loop-in-turns.js";
 import { type Cursor, unsupported } from "../metadata/cursor.js";
 
 /** On one axis: `count` blocks of `block` indexes, `stride` apart. One of the two may be Infinity. */

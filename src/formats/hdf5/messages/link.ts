@@ -1,14 +1,13 @@
 /** Link messages, and the table of a group's links in any of its three forms of storage. */
 
+import { forEachInTurns, sortInTurns } from "../../../base/in-turns.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
 import { listLimiter } from "../limits.js";
-import { forEachInTurns } from "../loop-in-turns.js";
 import { type Cursor, decodeName, decodeText, type StoredName } from "../metadata/cursor.js";
 import { openDenseStorage } from "../metadata/dense-storage.js";
 import type { ObjectHeader } from "../metadata/object-header.js";
 import type { MetadataSource } from "../metadata/source.js";
 import { openSymbolTable } from "../metadata/symbol-table.js";
-import { sortInTurns } from "../sort-in-turns.js";
 
 export type LinkTarget =
   | { readonly kind: "hard"; readonly address: number }

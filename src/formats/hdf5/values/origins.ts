@@ -1,6 +1,7 @@
 /** Which file each element came from: one of a virtual dataset refers to that file's heaps. */
+
+import { forEachInTurns } from "../../../base/in-turns.js";
 import { forEachRun } from "../../../device/box.js";
-import { forEachInTurns } from "../loop-in-turns.js";
 import type { OpenFile } from "../open-files.js";
 import { placementOf, type Slab, splitSlabs } from "../plan/slab.js";
 

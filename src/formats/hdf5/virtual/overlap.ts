@@ -1,7 +1,7 @@
 /** Whether the mappings of a virtual dataset can be read side by side. */
+
+import { forEachInTurns, sortInTurns } from "../../../base/in-turns.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
-import { forEachInTurns } from "../loop-in-turns.js";
-import { sortInTurns } from "../sort-in-turns.js";
 import { endOf, type Indexes, type Lattice, type Region } from "./regions.js";
 
 /** For each lattice. Past it, reading the mappings one after another is the quicker way. */

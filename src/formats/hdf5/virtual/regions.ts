@@ -6,9 +6,9 @@ import {
   sameShape,
   stridesOf,
 } from "../../../array/shape.js";
+import { forEachInTurns, mapInTurns, sortInTurns } from "../../../base/in-turns.js";
 import { blocksOf } from "../../blocks.js";
 import { checkLimit } from "../limits.js";
-import { forEachInTurns, mapInTurns } from "../loop-in-turns.js";
 import {
   type Hyperslab,
   interval,
@@ -16,7 +16,6 @@ import {
   type Pattern,
 } from "../messages/dataspace-selection.js";
 import { badFormat } from "../metadata/cursor.js";
-import { sortInTurns } from "../sort-in-turns.js";
 
 /** `length` indexes of one axis, in blocks `stride` apart. The last block may be short. */
 export interface Indexes {

@@ -8,12 +8,12 @@ import { formatShape, type Shape, sameShape } from "../../../array/shape.js";
 import { invalidArgument } from "../../../base/arguments.js";
 import type { ProgressOptions } from "../../../base/progress.js";
 import { alignDown, alignUp, MIB } from "../../../base/sizes.js";
+import { Tally } from "../../../base/tally.js";
 import type { DeviceBuffer } from "../../../device/buffer.js";
 import { copyMemory } from "../../../device/copy-memory.js";
 import { hostDevice } from "../../../device/registry.js";
 import type { DeclaredDataset, FileBuilder } from "./file-builder.js";
 import { chooseAppendLayout, dataLength, type LayoutOptions, withRowCount } from "./layout.js";
-import { Tally } from "./tally.js";
 
 /** Small appends gather up to this much, so that the pool has many chunks to encode at once. */
 const GATHERED_LENGTH = 16 * MIB;

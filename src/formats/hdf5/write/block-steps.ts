@@ -1,6 +1,7 @@
 /** Plans the writing of a block of a dataset. Pure: any process that knows the layout can do it. */
+
+import { blockBox, insertionBox } from "../../../array/block-box.js";
 import { DTYPES } from "../../../array/dtype.js";
-import { blockBox, insertionBox } from "../../../array/selection.js";
 import {
   elementCount,
   formatShape,

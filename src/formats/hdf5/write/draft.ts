@@ -1,11 +1,12 @@
 /** A file on its way to replacing a target, with its parts. Until `commit`, the target is untouched. */
 import { basename, dirname } from "node:path";
+import { checkFlag } from "../../../base/arguments.js";
 import { systemCall } from "../../../base/errors.js";
 import { PERMISSION_BITS, Replacement, syncFolder } from "../../../io/replacement.js";
 import { type FileOptions, Storage } from "../../../io/storage.js";
 import { FileBuilder } from "./file-builder.js";
 import { type Claim, encodeStamp, Generations } from "./generations.js";
-import { checkFlag, type Layout, withRowCount } from "./layout.js";
+import { type Layout, withRowCount } from "./layout.js";
 import { joinPath, splitPath } from "./names.js";
 import { checkReplaceable } from "./overwrite.js";
 import type { Part } from "./parts.js";

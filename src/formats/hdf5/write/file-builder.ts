@@ -7,6 +7,7 @@ import { elementCount } from "../../../array/shape.js";
 import { invalidArgument } from "../../../base/arguments.js";
 import { isOverdue, pace } from "../../../base/pacing.js";
 import { MIB } from "../../../base/sizes.js";
+import { Tally } from "../../../base/tally.js";
 import { boxByteLength } from "../../../device/box.js";
 import type { OperationOptions } from "../../../device/operation.js";
 import type { EncodeStep, StoredChunk, WriteStep } from "../../../engine/plan.js";
@@ -26,7 +27,6 @@ import { encodeSuperblock, SUPERBLOCK_LENGTH } from "./metadata/superblock.js";
 import { encodeVirtualMappings, type RowSource } from "./metadata/virtual-mappings.js";
 import { checkName } from "./names.js";
 import { ObjectTree } from "./object-tree.js";
-import { Tally } from "./tally.js";
 import { encodeValue, type PreparedValue } from "./values.js";
 
 /** The index is brought up to date between plans, so this bounds the records in memory. */

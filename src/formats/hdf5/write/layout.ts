@@ -1,7 +1,7 @@
 /** Turns a caller's options into the way a dataset is stored. Pure, and plain data. */
 import { DTYPES, type DType } from "../../../array/dtype.js";
 import { byteLengthOf, checkShape, formatShape, type Shape } from "../../../array/shape.js";
-import { checkChoice, checkInteger, invalidArgument } from "../../../base/arguments.js";
+import { checkChoice, checkFlag, checkInteger, invalidArgument } from "../../../base/arguments.js";
 import { MillraceError } from "../../../base/errors.js";
 import { formatBytes, GIB, KIB, MIB } from "../../../base/sizes.js";
 import type { Filter } from "../../../codecs/coding.js";
@@ -71,10 +71,6 @@ export function dataLength({ shape, dtype }: Pick<Layout, "shape" | "dtype">): n
 /** The number of chunks along each axis. */
 export function chunkGrid(shape: Shape, chunks: Shape): Shape {
   return shape.map((size, axis) => Math.ceil(size / chunks[axis]));
-}
-
-export function checkFlag(name: string, value: unknown, fallback: boolean): boolean {
-  return checkChoice(name, value ?? fallback, [true, false]);
 }
 
 function chooseFilters(options: LayoutOptions, elementSize: number): Filter[] {

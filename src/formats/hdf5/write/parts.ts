@@ -7,6 +7,7 @@ import { checkInteger, invalidArgument } from "../../../base/arguments.js";
 import { MillraceError } from "../../../base/errors.js";
 import type { ProgressOptions } from "../../../base/progress.js";
 import { MIB } from "../../../base/sizes.js";
+import { Tally } from "../../../base/tally.js";
 import { contiguousBox } from "../../../device/box.js";
 import type { DeviceBuffer } from "../../../device/buffer.js";
 import type { RegionStep } from "../../../engine/plan.js";
@@ -14,7 +15,6 @@ import { writePlan } from "../../../engine/run.js";
 import { type FileOptions, Storage } from "../../../io/storage.js";
 import { type DeclaredDataset, FileBuilder } from "./file-builder.js";
 import { dataLength, type Layout } from "./layout.js";
-import { Tally } from "./tally.js";
 
 /** Plain data, so that any process can write it. */
 export interface Part {

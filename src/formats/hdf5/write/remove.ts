@@ -1,7 +1,7 @@
 /** Removing a file together with its parts. */
 
 import { lstat, unlink } from "node:fs/promises";
-import { checkPath } from "../../../base/arguments.js";
+import { checkFlag, checkPath } from "../../../base/arguments.js";
 import { MillraceError, systemCall, systemCodeOf } from "../../../base/errors.js";
 import { runOperation } from "../../../device/operation.js";
 import { locateEntry } from "../../../io/real-paths.js";
@@ -10,7 +10,6 @@ import { Storage } from "../../../io/storage.js";
 import { checkOptions } from "../../options.js";
 import { findSuperblock } from "../metadata/superblock.js";
 import { Generations } from "./generations.js";
-import { checkFlag } from "./layout.js";
 
 export interface RemoveOptions {
   /** A file that is not there is no error. The default is false. */

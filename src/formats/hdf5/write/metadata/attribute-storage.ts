@@ -6,10 +6,10 @@
  */
 
 import type { Shape } from "../../../../array/shape.js";
+import { sortInTurns } from "../../../../base/in-turns.js";
 import { pace } from "../../../../base/pacing.js";
 import { KIB } from "../../../../base/sizes.js";
 import { lookup3 } from "../../checksum.js";
-import { sortInTurns } from "../../sort-in-turns.js";
 import { storeTree } from "./btree-v2.js";
 import { encodeDataspace } from "./dataset-messages.js";
 import type { Datatype } from "./datatypes.js";

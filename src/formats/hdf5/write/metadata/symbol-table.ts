@@ -3,8 +3,8 @@
  * Every HDF5 reader knows this form, and it finds a name in logarithmic time.
  */
 
+import { sortInTurns } from "../../../../base/in-turns.js";
 import { pace } from "../../../../base/pacing.js";
-import { sortInTurns } from "../../sort-in-turns.js";
 import { TreeBuilder } from "./btree-v1.js";
 import { Fields, UNDEFINED } from "./fields.js";
 import type { FileSpace } from "./file-space.js";

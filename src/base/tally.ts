@@ -1,5 +1,5 @@
 /** Reports the progress of several plans, in turn or at once, as that of one operation. */
-import type { Progress, ProgressOptions } from "../../../base/progress.js";
+import type { Progress, ProgressOptions } from "./progress.js";
 
 export class Tally {
   readonly signal: AbortSignal | undefined;

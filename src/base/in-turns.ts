@@ -1,8 +1,38 @@
-/** Sorting for links and attributes, of which a group or an object can have very many. */
-import { isOverdue, pace } from "../../base/pacing.js";
+/** Loops and sorting that let the event loop run, for lists that a file can make very long. */
+import { isOverdue, pace } from "./pacing.js";
 
 /** Sorting this many takes about a millisecond. */
 const ITEMS_A_TURN = 1024;
+
+export async function forEachInTurns<Item>(
+  items: Iterable<Item>,
+  visit: (item: Item, index: number) => void,
+): Promise<void> {
+  let index = 0;
+  for (const item of items) {
+    if (isOverdue()) await pace();
+    visit(item, index++);
+  }
+}
+
+export async function listInTurns<Item>(
+  count: number,
+  itemAt: (index: number) => Item,
+): Promise<Item[]> {
+  const items: Item[] = [];
+  while (items.length < count) {
+    if (isOverdue()) await pace();
+    items.push(itemAt(items.length));
+  }
+  return items;
+}
+
+export function mapInTurns<Item, Result>(
+  items: readonly Item[],
+  transform: (item: Item) => Result,
+): Promise<Result[]> {
+  return listInTurns(items.length, (index) => transform(items[index]));
+}
 
 /** A merge sort that lets the event loop run. */
 export async function sortInTurns<Item>(
