@@ -113,7 +113,8 @@ function readSteps(item, all, file, memory, expected) {
   if (kind === "ranges") {
     const offset = all[0].target;
     expected.set(decoded, offset + item.index * size);
-    const positions = item.index === 0 ? all.map((each) => contentStart + each.source) : [];
+    const listed = item.index === 0 ? all : [];
+    const positions = Float64Array.from(listed, (each) => contentStart + each.source);
     return [{ kind, file, positions, length: size, memory, memoryOffset: offset, swap }];
   }
   const boxes = boxesOf(item, 0, target);
