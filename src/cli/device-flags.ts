@@ -1,15 +1,14 @@
 /** The flags of the commands that move bytes through a device. */
 import { InvalidArgumentError, Option } from "commander";
-import { GPU_KINDS } from "../device/gpu/vendors.js";
+import { isDeviceName } from "../device/registry.js";
 import { ROUTE_CHOICES } from "../io/route.js";
 
-const DEVICE_NAME = new RegExp(`^(auto|host|(${GPU_KINDS.join("|")})(:\\d+)?)$`);
 const DEVICE_FORMS = "auto, host, cuda:N or hip:N";
 
 export function deviceOption(): Option {
   const description = `${DEVICE_FORMS} (default: the best one present)`;
   return new Option("--device <name>", description).argParser((text) => {
-    if (DEVICE_NAME.test(text)) return text;
+    if (isDeviceName(text)) return text;
     throw new InvalidArgumentError(`Expected ${DEVICE_FORMS}.`);
   });
 }

@@ -14,7 +14,7 @@ import {
   rankVariables,
 } from "../cluster/launcher.js";
 import { anchored } from "../io/real-paths.js";
-import { integerAtLeast } from "./option-parsers.js";
+import { appended, integerAtLeast } from "./option-parsers.js";
 import { printLine } from "./terminal.js";
 
 interface RunOptions {
@@ -53,7 +53,11 @@ export function register(program: Command): void {
       "mpirun or srun (default: mpirun; none for one rank)",
       launcherName,
     )
-    .option("--launcher-extra <argument>", "an argument for the launcher; may be repeated", collect)
+    .option(
+      "--launcher-extra <argument>",
+      "an argument for the launcher; may be repeated",
+      appended,
+    )
     .option("--dry-run", "print the command instead of running it")
     .passThroughOptions()
     .action(run);
@@ -63,10 +67,6 @@ export function register(program: Command): void {
 function launcherName(text: string): string {
   if (/(^|\/)(srun|(mpirun|mpiexec)[^/]*)$/.test(text)) return text;
   throw new InvalidArgumentError("Expected mpirun or srun, or the path of one.");
-}
-
-function collect(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
 }
 
 async function run(script: string, parameters: string[], options: RunOptions): Promise<void> {

@@ -35,6 +35,11 @@ export async function listDevices(): Promise<DeviceInfo[]> {
   return [...discoveries.flatMap(({ gpus }) => gpus.map(infoOf)), { ...hostInfo }];
 }
 
+/** Whether `getDevice` can read a name. The device need not be there. */
+export function isDeviceName(name: string): boolean {
+  return name === "auto" || name === "host" || GPU_NAME.test(name);
+}
+
 /** "auto", or `MILLRACE_DEVICE` if that is set, is the default: this rank's GPU, else the host. */
 export async function getDevice(device?: DeviceLike): Promise<Device> {
   if (device instanceof Device) return device;

@@ -7,6 +7,7 @@ import { invalidArgument } from "../base/arguments.js";
 import { MillraceError, systemCall } from "../base/errors.js";
 import type { ProgressOptions } from "../base/progress.js";
 import { alignUp, MIB } from "../base/sizes.js";
+import { Tally } from "../base/tally.js";
 import type { Device } from "../device/device.js";
 import { evictFromCache } from "../native/system.js";
 import { DeviceFile } from "./file.js";
@@ -89,12 +90,11 @@ async function inheritPermissions({ handle }: Replacement, original: Stats): Pro
 /** Counts more bytes as done, and throws once the copy has been aborted. */
 type Advance = (byteLength: number) => void;
 
-function progressCounter(totalBytes: number, { signal, onProgress }: ProgressOptions): Advance {
-  let bytes = 0;
+function progressCounter(totalBytes: number, options: ProgressOptions): Advance {
+  const tally = new Tally(totalBytes, options);
   return (byteLength) => {
-    signal?.throwIfAborted();
-    bytes += byteLength;
-    onProgress?.({ bytes, totalBytes });
+    options.signal?.throwIfAborted();
+    tally.count(byteLength);
   };
 }
 
