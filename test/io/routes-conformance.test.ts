@@ -11,6 +11,7 @@ const SUITES = {
   "io/rules": "blockingBytes",
   "io/gather": "blockingBytes",
   "io/batch": "batchBytes",
+  "faults/bad-sector": "batchBytes",
   "device/stream": "streamBytes",
   "engine/plans": "blockingBytes",
   "engine/random-plans": "blockingBytes",
