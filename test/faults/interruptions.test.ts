@@ -34,13 +34,14 @@ process.on("worker", (worker) => {
 const killWorkers = () => Promise.all([...workers].map((worker) => worker.terminate()));
 
 /** koffi aborts the process if a thread is terminated while it loads, so all must be past that. */
-async function untilWorkersRest() {
+async function untilWorkersRest(countStalled = () => 0) {
   const usage = () => [...workers].map((worker) => worker.performance.eventLoopUtilization());
   for (;;) {
     const before = usage();
     await sleep(100);
     const rests = ({ idle, active }, index) => idle > 0 && active - before[index]?.active < 1;
-    if (usage().every(rests)) return;
+    const busy = usage().filter((each, index) => !rests(each, index));
+    if (busy.length <= countStalled()) return;
   }
 }
 
@@ -132,6 +133,8 @@ async function killMidTask(trial) {
     seam.watch(trial.folder);
     seam.arm("large transfer", 0, FOR_EVER, EFFECTS.stall);
     while (seam.count("hit") === 0 && !isOver()) await sleep(1);
+    // Another worker may be loading the driver for its first task.
+    await untilWorkersRest(() => seam.count("hit"));
     const killing = killWorkers();
     seam.watch("");
     await killing;
