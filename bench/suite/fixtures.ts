@@ -3,7 +3,7 @@ import { closeSync, existsSync, openSync, readFileSync, rmSync, statfsSync } fro
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { alignDown, GIB, KIB, MIB } from "../../src/base/sizes.js";
-import { cachedFraction } from "../../src/native/system.js";
+import { cachedFraction } from "../../src/native/file-mappings.js";
 import { recordFrom } from "./processes.js";
 import { type Settings, scaledBytes, sourcePath, WORD_BYTES } from "./settings.js";
 

@@ -75,7 +75,7 @@ async function dispatchToVendor(
     dispatchToPool(builder, files, weight, options, calls);
   const wanted = [...builder.memories].filter((memory) => memory.wantsRegistration);
   await Promise.all(wanted.map((memory) => registerMemory(memory, gpu)));
-  if (options.isBatch) {
+  if (options.isBatch && files.every((file) => file.takesVendorBatches)) {
     const limit = driver.abilities.batchLimit;
     return driver.withBatch((batch) =>
       run(batch === undefined ? { kind: "blocking" } : { kind: "batch", batch, limit }),
@@ -136,7 +136,8 @@ function countUsefulWorkers(
   if (vendorCalls) return vendorCalls.kind === "blocking" ? poolSize() : 1;
   const isFiltered = [...builder.codings.keys()].some((coding) => coding.filters.length > 0);
   const isDirect = files.some((file) => file.directDescriptor !== undefined);
-  if (builder.direction === "read" || isFiltered || isDirect) return poolSize();
+  const isMappable = files.some((file) => file.writeTurn !== undefined);
+  if (builder.direction === "read" || isFiltered || isDirect || isMappable) return poolSize();
   const perFile = builder.codings.size > 0 ? 2 * WRITERS_PER_FILE : WRITERS_PER_FILE;
   return Math.min(poolSize(), perFile * files.length);
 }

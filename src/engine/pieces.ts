@@ -36,7 +36,6 @@ export interface PlannedPiece {
 
 /** A fill is cut into parts of this size, so that workers share it and it can be aborted. */
 const FILL_PIECE_BYTES = 16 * MIB;
-const RANGE_GROUP_BYTES = MIB;
 /** From this size on, a region has enough pieces for every worker even if each fills a block. */
 const LARGE_REGION_BYTES = 256 * MIB;
 const swapCodings = new Map<number, Coding>();
@@ -133,10 +132,10 @@ function shiftBox(box: Box, sourceShift: number, targetShift: number): Box {
   };
 }
 
-/** Short ranges stay lists, which the workers expand: a million of them cost the planner little. */
+/** Short ranges stay lists, which the workers go through: a million of them cost the planner little. */
 function* rangePieces(step: RangesStep): Generator<PlannedPiece> {
   const { file, positions, length, memory, swap } = step;
-  const groupSize = Math.floor(RANGE_GROUP_BYTES / (length + RANGE_PADDING_BYTES));
+  const groupSize = rangesPerGroup(step);
   for (let first = 0; first < positions.length && length > 0; first += Math.max(1, groupSize)) {
     const offset = step.memoryOffset + first * length;
     if (groupSize === 0) {
@@ -159,6 +158,13 @@ function* rangePieces(step: RangesStep): Generator<PlannedPiece> {
       placements: [{ memory, box: contiguousBox(0, offset, decodedLength) }],
     };
   }
+}
+
+/** A group must fit a block in any layout. Small ones spread a short list over the workers. */
+function rangesPerGroup({ positions, length }: RangesStep): number {
+  const room = length + RANGE_PADDING_BYTES;
+  const groupRoom = positions.length * room < LARGE_REGION_BYTES ? PIECE_BYTES : LARGE_PIECE_BYTES;
+  return Math.floor(groupRoom / room);
 }
 
 export function simplified(placements: readonly Placement[]): readonly Placement[] {

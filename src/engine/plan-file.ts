@@ -26,8 +26,13 @@ export interface FileAccess {
   readonly directEnd?: number;
   /** The caller asked for direct I/O by name, so a refusal is an error. */
   readonly insistOnDirect: boolean;
+  /** Present if a worker may open the file again, cheaply, for a descriptor of its own. */
+  readonly reopenPath?: string;
+  /** Present if writes may go through a mapping. The shared cell says if a worker is in `pwrite`. */
+  readonly writeTurn?: Int32Array;
   /** From cuFile or hipFile. */
   readonly vendorHandle?: number;
+  readonly takesVendorBatches?: boolean;
 }
 
 export interface PlanFile {

@@ -75,15 +75,20 @@ export class SegmentBuilder {
 
   /** Gives the position in the file, or the address of inline bytes. */
   #addRange(piece: PlannedPiece, tally: FileTally | undefined): number {
-    countRange(piece, piece.position, tally);
+    countRanges(piece, piece.position, piece.position, 1, tally);
     return piece.listed ? this.#keep(piece.listed) : piece.position;
   }
 
   /** Gives the row of the first position. */
   #addRanges(piece: PlannedPiece, positions: Float64Array, tally: FileTally | undefined): number {
+    let [lowest, highest] = [positions[0], positions[0]];
     for (let index = 0; index < positions.length; index++) {
-      countRange(piece, positions[index], tally);
+      const position = positions[index];
+      if (!Number.isInteger(position)) checkRange(piece, position);
+      if (position < lowest) lowest = position;
+      if (position > highest) highest = position;
     }
+    countRanges(piece, lowest, highest, positions.length, tally);
     const firstRow = this.positions.append(positions.length);
     this.positions.cells.set(positions, firstRow);
     return firstRow;
@@ -143,12 +148,19 @@ export class SegmentBuilder {
   }
 }
 
-function countRange(piece: PlannedPiece, position: number, tally: FileTally | undefined): void {
-  checkRange(piece, position);
+function countRanges(
+  piece: PlannedPiece,
+  lowestPosition: number,
+  highestPosition: number,
+  count: number,
+  tally: FileTally | undefined,
+): void {
+  checkRange(piece, lowestPosition);
+  if (count > 1) checkRange(piece, highestPosition);
   if (!tally) return;
   const length = piece.storedLength;
-  tally.start = Math.min(tally.start, position);
-  tally.end = Math.max(tally.end, position + length);
-  tally.byteLength += length;
-  tally.pieceCount += 1;
+  tally.start = Math.min(tally.start, lowestPosition);
+  tally.end = Math.max(tally.end, highestPosition + length);
+  tally.byteLength += count * length;
+  tally.pieceCount += count;
 }

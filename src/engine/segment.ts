@@ -6,6 +6,7 @@ import type { ErrorRecord } from "../base/errors.js";
 import type { Coding } from "../codecs/coding.js";
 import type { Axis, Box } from "../device/box.js";
 import type { GpuIdentity } from "../device/gpu/context.js";
+import { MAX_GAP_BYTES } from "./limits.js";
 import type { StoredChunk } from "./plan.js";
 import type { Direction, FileAccess } from "./plan-file.js";
 import { viewRows } from "./table.js";
@@ -84,6 +85,12 @@ export interface PlacedBox extends Box {
   readonly base: number;
 }
 
+/** Ranges of one length, anywhere in a file, that follow one another in memory. */
+export interface RangeList {
+  readonly positions: Float64Array;
+  readonly rangeLength: number;
+}
+
 export interface Piece {
   readonly row: number;
   readonly kind: PieceKind;
@@ -95,6 +102,8 @@ export interface Piece {
   readonly filterMask: number;
   readonly tag: number;
   readonly boxes: readonly PlacedBox[];
+  /** Present if the piece is these ranges, end to end. Its position is then 0. */
+  readonly list: RangeList | undefined;
 }
 
 export interface PieceFault {
@@ -113,6 +122,7 @@ export interface TaskResult {
 }
 
 const NO_AXES: readonly Axis[] = [];
+const MAX_UNMERGED_SHARE = 0.25;
 
 /** The pieces of a task. Only a thread that has claimed the task may ask, while it is unreported. */
 export function piecesOfTask(segment: Segment, task: number): Piece[] {
@@ -137,18 +147,41 @@ export function piecesOfTask(segment: Segment, task: number): Piece[] {
         rows[cell + PIECE.firstPlacement] - firstBox,
         rows[cell + PIECE.endPlacement] - firstBox,
       ),
+      list: undefined,
     };
     if (piece.kind !== PieceKind.ranges) pieces.push(piece);
-    else expandRanges(segment, piece, rows[cell + PIECE.rangeCount], pieces);
+    else addRanges(segment, piece, rows[cell + PIECE.rangeCount], pieces);
   }
   return pieces;
 }
 
-function expandRanges(segment: Segment, ranges: Piece, count: number, pieces: Piece[]): void {
+/** Ranges stay one piece, which spares objects for each, unless they need a layout of their own. */
+function addRanges(segment: Segment, ranges: Piece, count: number, pieces: Piece[]): void {
+  const positions = viewRows(segment.tables.positions, 1, ranges.position, ranges.position + count);
+  const list = { positions, rangeLength: ranges.storedLength };
+  const isBuffered = !segment.vendorCalls && ranges.file.directDescriptor === undefined;
+  if (isBuffered && isScattered(list)) {
+    const storedLength = ranges.decodedLength;
+    pieces.push({ ...ranges, kind: PieceKind.plain, position: 0, storedLength, list });
+  } else {
+    expandRanges(ranges, positions, pieces);
+  }
+}
+
+/** Whether merging neighbours would spare too few system calls to matter. */
+function isScattered({ positions, rangeLength }: RangeList): boolean {
+  let neighbours = 0;
+  for (let index = 1; index < positions.length; index++) {
+    const gap = positions[index] - positions[index - 1] - rangeLength;
+    if (gap >= 0 && gap <= MAX_GAP_BYTES) neighbours += 1;
+  }
+  return neighbours <= positions.length * MAX_UNMERGED_SHARE;
+}
+
+function expandRanges(ranges: Piece, positions: Float64Array, pieces: Piece[]): void {
   const { row, file, storedLength, coding, tag } = ranges;
   const [{ targetOffset: start, base }] = ranges.boxes;
-  const positions = viewRows(segment.tables.positions, 1, ranges.position, ranges.position + count);
-  for (let index = 0; index < count; index++) {
+  for (let index = 0; index < positions.length; index++) {
     const targetOffset = start + index * storedLength;
     pieces.push({
       row,
@@ -161,6 +194,7 @@ function expandRanges(segment: Segment, ranges: Piece, count: number, pieces: Pi
       filterMask: 0,
       tag,
       boxes: [{ sourceOffset: 0, targetOffset, runLength: storedLength, axes: NO_AXES, base }],
+      list: undefined,
     });
   }
 }

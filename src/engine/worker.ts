@@ -8,7 +8,7 @@ import { GPU_STATUS } from "../native/gpu-api.js";
 import { yieldToOtherThreads } from "../native/system.js";
 import { Claims } from "./claims.js";
 import { Executor, type StartedTask } from "./execution/executor.js";
-import { moveBlocking } from "./execution/posix-io.js";
+import { moveSideBySide } from "./execution/side-by-side.js";
 import { Slot } from "./execution/slot.js";
 import { WORKER_BLOCK_BYTES } from "./limits.js";
 import type { Segment, TaskResult } from "./segment.js";
@@ -64,7 +64,7 @@ class PoolWorker {
   readonly #slots: Slot[];
   readonly #executor = new Executor({
     select: (gpu) => gpu.bind(),
-    moveExtents: moveBlocking,
+    moveExtents: moveSideBySide,
     finishStream: (gpu, stream) => this.#finishStream(gpu, stream),
   });
   /** The one that has waited longest for a turn comes first. */

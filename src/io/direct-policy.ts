@@ -1,7 +1,7 @@
 /** When `direct: "auto"` bypasses the page cache. */
 import { KIB, MIB } from "../base/sizes.js";
 import type { FileUse } from "../engine/plan-file.js";
-import { cachedFraction } from "../native/system.js";
+import { cachedFraction } from "../native/file-mappings.js";
 
 /** Below these sizes, the kernel's read-ahead does better than direct requests. */
 const MIN_DIRECT_BYTES = 8 * MIB;

@@ -7,7 +7,7 @@ import { discover } from "../device/gpu/discovery.js";
 import { GPU_KINDS, type GpuKind, VENDORS } from "../device/gpu/vendors.js";
 import { anyGpu } from "../device/registry.js";
 import { openStorageDriver, type StorageDriver } from "../device/storage/driver.js";
-import { STORAGE_VENDORS } from "../device/storage/vendors.js";
+import { STORAGE_VENDORS, type StorageVendor } from "../device/storage/vendors.js";
 
 export const ROUTE_CHOICES = ["auto", "staged", "cufile", "hipfile"] as const;
 export type RouteChoice = (typeof ROUTE_CHOICES)[number];
@@ -19,7 +19,11 @@ export interface Route {
 
 export interface RoutedFile {
   readonly route: Route;
-  readonly vendor?: { readonly driver: StorageDriver; readonly handle: number };
+  readonly vendor?: {
+    readonly driver: StorageDriver;
+    readonly handle: number;
+    readonly takesBatches: boolean;
+  };
 }
 
 export interface RouteCandidate {
@@ -42,9 +46,12 @@ export async function chooseRoute(choice: RouteChoice, file: RouteCandidate): Pr
   try {
     const driver = await driverOf(choice === "cufile" ? "cuda" : "hip");
     const descriptor = (await file.directDescriptor()) ?? file.descriptor;
-    const obstacle = driver.vendor.obstacle();
+    const { vendor } = driver;
+    const obstacle =
+      vendor.obstacle() ?? (await fileObstacle(vendor, file)) ?? driverObstacle(driver);
     const mode = obstacle ? `; it may run in compat mode, since ${obstacle}` : "";
-    return await register(driver, descriptor, `it was asked for${mode}`);
+    const takesBatches = !obstacle || vendor.batchesInCompatMode;
+    return await register(driver, descriptor, `it was asked for${mode}`, takesBatches);
   } catch (error) {
     throw withContext(`cannot use the ${choice} route for ${file.path}`, error);
   }
@@ -62,14 +69,18 @@ async function register(
   driver: StorageDriver,
   descriptor: number,
   reason: string,
+  takesBatches: boolean,
 ): Promise<RoutedFile> {
   const handle = await driver.register("file", descriptor);
-  return { route: { name: driver.vendor.name, reason }, vendor: { driver, handle } };
+  return { route: { name: driver.vendor.name, reason }, vendor: { driver, handle, takesBatches } };
 }
 
 async function bestRoute(file: RouteCandidate): Promise<RoutedFile> {
   const reasons: string[] = [];
-  for (const kind of GPU_KINDS.filter((each) => VENDORS[each].library.status().found)) {
+  for (const kind of GPU_KINDS) {
+    // Loading a runtime holds up the event loop, which a second reason is not worth.
+    if (reasons.length > 0 && machineObstacle(kind)) continue;
+    if (!VENDORS[kind].library.status().found) continue;
     try {
       return await directRoute(kind, file);
     } catch (error) {
@@ -83,22 +94,39 @@ async function bestRoute(file: RouteCandidate): Promise<RoutedFile> {
 /** Judged once, because opening a file must stay cheap. */
 const obstacles = new Map<GpuKind, string | undefined>();
 
-/** Fails with the reason unless the library can bypass the host. The cheap checks come first. */
-async function directRoute(kind: GpuKind, file: RouteCandidate): Promise<RoutedFile> {
+function machineObstacle(kind: GpuKind): string | undefined {
   const vendor = STORAGE_VENDORS[kind];
   if (!obstacles.has(kind)) obstacles.set(kind, vendor.hazard() ?? vendor.obstacle());
-  refuseIf(obstacles.get(kind));
-  refuseIf((await discover(kind)).reason);
-  const { type } = await statfs(file.location);
-  const isSupported = vendor.directFileSystems.includes(type);
-  refuseIf(!isSupported && `it does not support this file system (type 0x${type.toString(16)})`);
-  const descriptor = await file.directDescriptor();
-  refuseIf(descriptor === undefined && "the file is not open with O_DIRECT");
-  const driver = await driverOf(kind);
-  refuseIf(!driver.abilities.kernelDriver && "it finds no kernel driver, and would only stage");
-  return register(driver, descriptor as number, "the GPU can reach this file directly");
+  return obstacles.get(kind);
 }
 
-function refuseIf(reason: string | false | undefined): void {
+/** Fails with the reason unless the library can bypass the host. The cheap checks come first. */
+async function directRoute(kind: GpuKind, file: RouteCandidate): Promise<RoutedFile> {
+  refuseIf(machineObstacle(kind));
+  refuseIf((await discover(kind)).reason);
+  refuseIf(await fileObstacle(STORAGE_VENDORS[kind], file));
+  const driver = await driverOf(kind);
+  refuseIf(driverObstacle(driver));
+  const descriptor = (await file.directDescriptor()) as number;
+  return register(driver, descriptor, "the GPU can reach this file directly", true);
+}
+
+async function fileObstacle(
+  vendor: StorageVendor,
+  file: RouteCandidate,
+): Promise<string | undefined> {
+  const { type } = await statfs(file.location);
+  if (!vendor.directFileSystems.includes(type)) {
+    return `it does not support this file system (type 0x${type.toString(16)})`;
+  }
+  const isDirect = (await file.directDescriptor()) !== undefined;
+  return isDirect ? undefined : "the file is not open with O_DIRECT";
+}
+
+function driverObstacle({ abilities }: StorageDriver): string | undefined {
+  return abilities.kernelDriver ? undefined : "it finds no kernel driver, and would only stage";
+}
+
+function refuseIf(reason: string | undefined): void {
   if (reason) throw new MillraceError("UNSUPPORTED", reason);
 }

@@ -17,6 +17,7 @@ import type { StorageDriver } from "../device/storage/driver.js";
 import type { Direction, FileAccess, FileUse, PlanFile } from "../engine/plan-file.js";
 import { addressOf } from "../native/pointers.js";
 import { readIfCached, reserveSpace } from "../native/system.js";
+import { CrowdPolicy } from "./crowd-policy.js";
 import { Descriptors, OPEN_FLAGS, type OpenFlags } from "./descriptors.js";
 import { prefersDirect } from "./direct-policy.js";
 import { checkRoute, chooseRoute, type Route, type RouteChoice, type RoutedFile } from "./route.js";
@@ -40,6 +41,7 @@ export class Storage implements PlanFile {
   readonly #descriptors: Descriptors;
   readonly #direct: DirectChoice;
   readonly #buffered: FileAccess;
+  readonly #crowdPolicy: CrowdPolicy;
   readonly #lifetime: Lifetime;
 
   private constructor(descriptors: Descriptors, direct: DirectChoice, routed: RoutedFile) {
@@ -53,7 +55,9 @@ export class Storage implements PlanFile {
       descriptor: descriptors.handle.fd,
       insistOnDirect: direct === true,
       vendorHandle: routed.vendor?.handle,
+      takesVendorBatches: routed.vendor?.takesBatches,
     };
+    this.#crowdPolicy = new CrowdPolicy(descriptors);
     this.#lifetime = new Lifetime(`the file ${this.path}`, closing(descriptors, routed));
   }
 
@@ -160,8 +164,9 @@ export class Storage implements PlanFile {
     });
   }
 
-  /** Reserves disk space for a write to come, without changing the file's size. */
+  /** Reserves disk space in a new file for a write to come, without changing the file's size. */
   reserve(position: number, length: number): Promise<void> {
+    this.#crowdPolicy.noteNewSpace(position + length);
     return this.#call("write", ({ handle }) =>
       reserveSpace(handle.fd, position, length, this.path),
     );
@@ -194,7 +199,10 @@ export class Storage implements PlanFile {
 
   async access(use: FileUse): Promise<FileAccess> {
     const directDescriptor = await this.#directDescriptorFor(use);
-    if (directDescriptor === undefined) return this.#buffered;
+    if (directDescriptor === undefined) {
+      const permits = this.#crowdPolicy.permitsFor(use);
+      return permits ? { ...this.#buffered, ...(await permits) } : this.#buffered;
+    }
     // A block device reports no size.
     const guardsEnd = use.direction === "read" && use.isOnHost && this.#descriptors.stats.isFile();
     const directEnd = guardsEnd ? alignDown(await this.size(), PAGE_SIZE) : undefined;

@@ -29,6 +29,14 @@ export interface Libc {
     position: number,
     flags: number,
   ): number;
+  process_vm_readv?(
+    process: number,
+    targets: BigUint64Array,
+    targetCount: number,
+    sources: BigUint64Array,
+    sourceCount: number,
+    flags: number,
+  ): number;
   fallocate?(descriptor: number, mode: number, position: number, length: number): number;
   posix_fadvise?(descriptor: number, position: number, length: number, advice: number): number;
 }
@@ -37,7 +45,7 @@ export const libc: Library<Libc> = new Library<Libc>({
   title: "the C library",
   files: [null],
   install: "run on Linux or another POSIX system",
-  optional: ["preadv2", "fallocate", "posix_fadvise"],
+  optional: ["preadv2", "process_vm_readv", "fallocate", "posix_fadvise"],
   prototypes: {
     pread: "intptr_t pread(int, uintptr_t, size_t, int64_t)",
     pwrite: "intptr_t pwrite(int, uintptr_t, size_t, int64_t)",
@@ -53,6 +61,7 @@ export const libc: Library<Libc> = new Library<Libc>({
     mincore: "int mincore(uintptr_t, size_t, void *)",
     madvise: "int madvise(uintptr_t, size_t, int)",
     preadv2: "intptr_t preadv2(int, void *, int, int64_t, int)",
+    process_vm_readv: "intptr_t process_vm_readv(int, void *, ulong, void *, ulong, ulong)",
     fallocate: "int fallocate(int, int, int64_t, int64_t)",
     posix_fadvise: "int posix_fadvise(int, int64_t, int64_t, int)",
   },

@@ -12,14 +12,10 @@ const MADV_DONTNEED = 4;
 const MADV_HUGEPAGE = 14;
 const POSIX_FADV_DONTNEED = 4;
 const FALLOC_FL_KEEP_SIZE = 1;
-const PROT_READ = 1;
-const MAP_SHARED = 1;
-const MAP_FAILED = -1;
 /** The largest base page of the systems we meet; ranges aligned to it suit all of them. */
-const LARGEST_PAGE_SIZE = 16 * PAGE_SIZE;
+export const LARGEST_PAGE_SIZE: number = 16 * PAGE_SIZE;
 const RWF_NOWAIT = 8;
 const WORKER_NICENESS = 5;
-const RESIDENCY_SAMPLES = 32;
 
 export const HUGE_PAGE_SIZE = 2 * MIB;
 
@@ -77,6 +73,17 @@ export async function reserveSpace(
   }
 }
 
+/** Makes a file long enough to hold a range, and says whether it could. It never shortens one. */
+export async function extendOver(
+  descriptor: number,
+  position: number,
+  length: number,
+): Promise<boolean> {
+  const { fallocate } = libc.require();
+  if (!fallocate) return false;
+  return (await callInBackground(fallocate, descriptor, 0, position, length)).result === 0;
+}
+
 const ioVector = new BigUint64Array(2);
 
 /** Reads what the page cache holds of a range's start, without waiting for a disk. It may be nothing. */
@@ -94,28 +101,6 @@ export function readIfCached(
 /** Drops a file's clean pages from the page cache. */
 export function evictFromCache(descriptor: number): void {
   libc.require().posix_fadvise?.(descriptor, 0, 0, POSIX_FADV_DONTNEED);
-}
-
-/** The share of a range that is in the page cache, by sampling, or `undefined` if unknown. */
-export function cachedFraction(
-  descriptor: number,
-  position: number,
-  length: number,
-): number | undefined {
-  const { mmap, munmap, mincore } = libc.require();
-  const start = alignDown(position, LARGEST_PAGE_SIZE);
-  const span = position + length - start;
-  const mapping = mmap(0, span, PROT_READ, MAP_SHARED, descriptor, start);
-  if (mapping === MAP_FAILED) return undefined;
-  const residency = new Uint8Array(1);
-  let cached = 0;
-  for (let sample = 0; sample < RESIDENCY_SAMPLES; sample++) {
-    const offset = Math.floor((span * (sample + 0.5)) / RESIDENCY_SAMPLES);
-    const failed = mincore(mapping + alignDown(offset, LARGEST_PAGE_SIZE), 1, residency) !== 0;
-    if (failed || residency[0] & 1) cached += 1;
-  }
-  munmap(mapping, span);
-  return cached / RESIDENCY_SAMPLES;
 }
 
 /**

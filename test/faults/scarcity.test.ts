@@ -1,6 +1,6 @@
 // A system that lacks something: descriptors at first use, or O_DIRECT where we chose it ourselves.
 import assert from "node:assert/strict";
-import { closeSync, fsyncSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, fsyncSync, openSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
@@ -39,7 +39,35 @@ function writeUncached(path) {
   closeSync(descriptor);
 }
 
+/** Enough for the workers to want descriptors of their own. */
+const RANGE_COUNT = 20_000;
+
 for (const device of await devicesUnderTest()) {
+  for (const [title, effect] of [
+    ["gives back the descriptors that it takes", 0],
+    ["shares one descriptor when there are no more", EFFECTS.EMFILE],
+  ]) {
+    test(`a long gather on ${device} ${title}`, { skip: needsStandIns }, async () => {
+      const path = join(realpathSync(temporaryFolder()), "ranges");
+      writeFileSync(path, bytes);
+      const positions = Array.from(
+        { length: RANGE_COUNT },
+        (_, index) => (index * 999_983) % (9 * MIB),
+      );
+      using buffer = device.alloc(RANGE_COUNT);
+      await using file = await openFile(path, "r", { route: "staged" });
+      seam.watch(path);
+      seam.arm("open", 0, FOR_EVER, effect);
+      await file.gather(buffer, positions, 1);
+      assert.ok(seam.count("open") > 0);
+      assert.equal(seam.count("close"), effect ? 0 : seam.count("open"));
+      assertSameBytes(
+        await buffer.download(),
+        Uint8Array.from(positions, (at) => bytes[at]),
+      );
+    });
+  }
+
   describe(`direct: "auto" on ${device}`, { skip: needsStandIns }, () => {
     const REFUSALS = [
       ["direct open", "EINVAL"],

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { renameSync } from "node:fs";
 import { it } from "node:test";
 import fc from "fast-check";
 import { GIB, KIB, MIB } from "../../src/base/sizes.js";
@@ -7,6 +8,7 @@ import { assertSameBytes, seededBytes } from "../support/bytes.js";
 import {
   assertFails,
   checkProperty,
+  fileWith,
   guardedMemory,
   newPath,
   onEveryDevice,
@@ -73,6 +75,30 @@ onEveryDevice("gather", (device) => {
   it("packs more ranges than a segment holds", async () => {
     await using file = await openFile(path, "r", { direct: false });
     await assertGathers(file, scattered(7000, 24), 24);
+  });
+
+  it("packs a list that is long enough for the largest groups", async () => {
+    await using buffered = await openFile(path, "r", { direct: false });
+    await assertGathers(buffered, scattered(20_000, 100), 100);
+    await assertGathers(buffered, scattered(20_000, 100).sort(), 100);
+  });
+
+  it("reads the file that it opened, whatever its path has come to name", async () => {
+    const name = fileWith(content);
+    await using file = await openFile(name);
+    renameSync(fileWith(new Uint8Array(content.length)), name);
+    await assertGathers(file, scattered(3000, 512), 512);
+  });
+
+  it("names the range that the file is too short for", async () => {
+    await using file = await openFile(path, "r", { direct: false });
+    for (const count of [5, 3000]) {
+      using target = device.alloc(count * 10);
+      const last = content.length - 4;
+      const positions = scattered(count, 10).with(count - 2, last);
+      const message = new RegExp(`10 bytes were wanted at position ${last}, and only 4 are`);
+      await assertFails(file.gather(target, positions, 10), "SHORT_READ", message);
+    }
   });
 
   it("packs ranges that are longer than a piece or a block", async () => {

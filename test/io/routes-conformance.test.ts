@@ -3,7 +3,13 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { fileURLToPath } from "node:url";
 import { needsStandIns } from "../support/stand-ins.js";
-import { GPU_OF_ROUTE, runWithStorage, storageEnvironment } from "../support/storage-stand-ins.js";
+import {
+  disk,
+  GPU_OF_ROUTE,
+  needsDisk,
+  runWithStorage,
+  storageEnvironment,
+} from "../support/storage-stand-ins.js";
 
 /** Each with the calls that must have carried some of its bytes. */
 const SUITES = {
@@ -18,7 +24,10 @@ const SUITES = {
 };
 
 for (const [route, habits] of Object.entries({ cufile: "", hipfile: "short-counts" })) {
-  describe(`conformance on the ${route} route`, { skip: needsStandIns, concurrency: 2 }, () => {
+  describe(`conformance on the ${route} route`, {
+    skip: needsStandIns || needsDisk,
+    concurrency: 2,
+  }, () => {
     for (const [name, counter] of Object.entries(SUITES)) {
       it(name, async () => {
         const program = fileURLToPath(new URL(`../${name}.test.js`, import.meta.url));
@@ -27,11 +36,14 @@ for (const [route, habits] of Object.entries({ cufile: "", hipfile: "short-count
           {
             ...storageEnvironment(route, { habits }),
             MILLRACE_ROUTE: route,
+            TMPDIR: disk,
             MILLRACE_TEST_DEVICES: `${GPU_OF_ROUTE[route]}:0`,
           },
         );
         assert.equal(status, 0, stdout + stderr);
-        assert.ok(counters[counter] > 0);
+        // That suite turns O_DIRECT off, and cuFile then gets no batch calls.
+        const isStaging = route === "cufile" && name === "faults/bad-sector";
+        assert.ok(counters[isStaging ? "blockingBytes" : counter] > 0);
       });
     }
   });

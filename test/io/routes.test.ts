@@ -1,7 +1,6 @@
 // Which route a file takes, which calls carry its bytes, and the guards around cuFile and hipFile.
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, readFileSync, statfsSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { fileURLToPath } from "node:url";
@@ -10,18 +9,18 @@ import { assertSameBytes, seededBytes } from "../support/bytes.js";
 import { temporaryFolder } from "../support/files.js";
 import { runScript } from "../support/processes.js";
 import { needsStandIns } from "../support/stand-ins.js";
-import { runWithStorage, storageEnvironment } from "../support/storage-stand-ins.js";
+import {
+  disk,
+  needsDisk,
+  runWithStorage,
+  storageEnvironment,
+} from "../support/storage-stand-ins.js";
 
 const program = fileURLToPath(new URL("programs/copy-three-ways.js", import.meta.url));
 const THIRD = 2 * MIB;
 /** Each third is read once and written once. */
 const SHARE = 2 * THIRD;
-const EXT4_AND_XFS = [0xef53, 0x58465342];
-const disk = [tmpdir(), "/var/tmp"].find(
-  (folder) => existsSync(folder) && EXT4_AND_XFS.includes(statfsSync(folder).type),
-);
-const needsDisk = { skip: !disk && "there is no temporary folder on ext4 or xfs" };
-const suite = { skip: needsStandIns, concurrency: 2 };
+const suite = { skip: needsStandIns || needsDisk, concurrency: 2 };
 
 /** Runs the program. Unless it reports a failure, the copy must be exact. */
 async function copy(route, settings = {}) {
@@ -56,6 +55,14 @@ async function assertStages(route, settings, reason) {
   return result;
 }
 
+/** In compat mode, cuFile's batch calls abort the process at an I/O error. */
+async function assertAvoidsBatchCalls(settings, reason) {
+  const { route, carried } = await copy("cufile", settings);
+  assert.match(route.reason, /compat mode/);
+  assert.match(route.reason, reason);
+  assert.deepEqual(carried, [2 * SHARE, SHARE, 0]);
+}
+
 for (const route of ["cufile", "hipfile"]) {
   describe(`the ${route} route`, suite, () => {
     it("gives plain, stream and batch transfers each to their own calls", async () => {
@@ -67,7 +74,7 @@ for (const route of ["cufile", "hipfile"]) {
       assert.equal(result.counters.opens, 1);
     });
 
-    it("is taken by auto where it can go direct", needsDisk, async () => {
+    it("is taken by auto where it can go direct", async () => {
       const result = await copy(route, { choice: "auto" });
       assert.equal(result.route.name, route);
       assert.deepEqual([result.carried, result.counters.directFiles], [[SHARE, SHARE, SHARE], 2]);
@@ -89,7 +96,7 @@ for (const route of ["cufile", "hipfile"]) {
       ["a refused file", { habits: "refuse-files" }, /refuses to register the file.*5027/],
     ]) {
       it(`fails for ${trouble} if asked for`, () => assertRefused(route, settings, reason));
-      it(`is left by auto for ${trouble}`, needsDisk, () => assertStages(route, settings, reason));
+      it(`is left by auto for ${trouble}`, () => assertStages(route, settings, reason));
     }
 
     it("works if buffers, streams and batches cannot be registered", async () => {
@@ -166,15 +173,22 @@ describe("cuFile", suite, () => {
   ]) {
     it(`without ${lack} runs only if asked for, and says that it may stage`, async () => {
       assert.deepEqual((await assertStages("cufile", { system }, reason)).counters, {});
-      const { route, carried } = await copy("cufile", { system });
-      assert.match(route.reason, /compat mode/);
-      assert.deepEqual(carried, [SHARE, SHARE, SHARE]);
+      await assertAvoidsBatchCalls({ system }, reason);
     });
   }
 
-  it("is left by auto if it finds no kernel driver itself", needsDisk, () =>
-    assertStages("cufile", { habits: "no-kernel-driver" }, /no kernel driver/),
-  );
+  it("gets no batch calls for a file that it stages itself", async () => {
+    await assertAvoidsBatchCalls({ habits: "no-kernel-driver" }, /no kernel driver/);
+    await assertAvoidsBatchCalls({ parent: "/dev/shm" }, /this file system/);
+  });
+
+  it("does not pass a failed read off as a lack of permission", async () => {
+    const { error } = await copy("cufile", { habits: "lost-errno" });
+    assert.match(error.message, /cannot read source .*EIO/);
+  });
+
+  it("is left by auto if it finds no kernel driver itself", () =>
+    assertStages("cufile", { habits: "no-kernel-driver" }, /no kernel driver/));
 
   it("gets batches cut to its configured limit", async () => {
     const { carried, counters } = await copy("cufile", { habits: "small-batches" });

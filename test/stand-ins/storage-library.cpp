@@ -204,6 +204,7 @@ static ssize_t transfer(const Request& request, const char* counter) {
   if (request.position < 0 || request.offset < 0) return failWith(BAD_VALUE);
   if (has("library-error")) return failWith(INTERNAL);
   if (has("system-error")) return errno = EIO, -1;
+  if (has("lost-errno")) return errno = EPERM, -1;
   if (has("driver-error")) return IS_HIP ? -HIP_ILLEGAL_ADDRESS : -EIO;
   char* memory = hostPointer(request.base, request.offset + request.size);
   if (!memory) return -POINTER_RANGE;

@@ -1,11 +1,19 @@
 // Runs programs on made-up machines that have a stand-in cuFile or hipFile.
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, statfsSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { temporaryFolder } from "./files.js";
 import { runNode } from "./processes.js";
 import { buildStandIn, standInEnvironment } from "./stand-ins.js";
 
 export const GPU_OF_ROUTE = { cufile: "cuda", hipfile: "hip" };
+
+const EXT4_AND_XFS = [0xef53, 0x58465342];
+/** A temporary folder from which both libraries can go direct. */
+export const disk = [tmpdir(), "/var/tmp"].find(
+  (folder) => existsSync(folder) && EXT4_AND_XFS.includes(statfsSync(folder).type),
+);
+export const needsDisk = !disk && "there is no temporary folder on ext4 or xfs";
 
 /** The system files of a machine on which both libraries can go direct. */
 const DIRECT_SYSTEM = {

@@ -1,5 +1,6 @@
 /** How cuFile and hipFile differ, and what must be true of a machine before either is opened. */
 import { existsSync, readFileSync } from "node:fs";
+import { FILE_SYSTEM } from "../../base/file-systems.js";
 import type { Library } from "../../native/library.js";
 import { cufile, hipfile, type StorageApi } from "../../native/storage-libraries.js";
 import type { GpuKind } from "../gpu/vendors.js";
@@ -21,6 +22,8 @@ export interface StorageVendor {
   readonly library: Library<StorageApi>;
   /** Whether one unaligned end makes the library stage a whole request. */
   readonly splitsRaggedEnds: boolean;
+  /** Whether its batch calls are safe on a file that it stages itself. */
+  readonly batchesInCompatMode: boolean;
   /** The `statfs` types on which it can go direct. */
   readonly directFileSystems: readonly number[];
   /** Why opening the library here would hang or crash, if it would. */
@@ -31,15 +34,7 @@ export interface StorageVendor {
   abilities(api: StorageApi): Abilities;
 }
 
-const FILE_SYSTEM = {
-  ext4: 0xef53,
-  xfs: 0x58465342,
-  nfs: 0x6969,
-  lustre: 0x0bd00bd0,
-  gpfs: 0x47504653,
-  weka: 0x18031977,
-  beegfs: 0x19830326,
-} as const;
+const { ext4, xfs, nfs, lustre, gpfs, weka, beegfs } = FILE_SYSTEM;
 
 /** With more entries in flight, cuFile's compat mode has run out of buffers and blocked for ever. */
 const SAFE_BATCH_SIZE = 64;
@@ -78,7 +73,9 @@ const nvidia: StorageVendor = {
   name: "cufile",
   library: cufile,
   splitsRaggedEnds: false,
-  directFileSystems: Object.values(FILE_SYSTEM),
+  // There an I/O error in one request makes cuFile 1.17 abort the process.
+  batchesInCompatMode: false,
+  directFileSystems: [ext4, xfs, nfs, lustre, gpfs, weka, beegfs],
   hazard() {
     if (readSystemFile("/proc/modules") === undefined) {
       return "/proc/modules is missing, and cuFile never returns from opening without it";
@@ -111,7 +108,8 @@ const amd: StorageVendor = {
   name: "hipfile",
   library: hipfile,
   splitsRaggedEnds: true,
-  directFileSystems: [FILE_SYSTEM.ext4, FILE_SYSTEM.xfs],
+  batchesInCompatMode: true,
+  directFileSystems: [ext4, xfs],
   hazard: () => undefined,
   obstacle() {
     if (!existsSync(systemPath("/dev/kfd"))) return "/dev/kfd is missing";

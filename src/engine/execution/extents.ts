@@ -3,7 +3,7 @@ import type { MillraceError } from "../../base/errors.js";
 import { alignDown, alignUp, PAGE_SIZE } from "../../base/sizes.js";
 import { MAX_GAP_BYTES } from "../limits.js";
 import type { Direction, FileAccess } from "../plan-file.js";
-import type { Piece, PlacedBox } from "../segment.js";
+import type { Piece, PlacedBox, RangeList } from "../segment.js";
 
 export interface Extent {
   readonly file: FileAccess;
@@ -12,6 +12,8 @@ export interface Extent {
   readonly address: number;
   /** The start of the buffer or the block that `address` lies in. */
   readonly base: number;
+  /** Present if the extent is these ranges, which are moved in turn. Its position is then 0. */
+  readonly list: RangeList | undefined;
   /** Less than `length` without an error means that the file ends there. */
   moved: number;
   error: MillraceError | undefined;
@@ -23,8 +25,21 @@ export function newExtent(
   length: number,
   address: number,
   base: number,
+  list?: RangeList,
 ): Extent {
-  return { file, position, length, address, base, moved: 0, error: undefined };
+  return { file, position, length, address, base, list, moved: 0, error: undefined };
+}
+
+/** In the file, of the first byte that has not been moved. */
+export function nextPosition({ position, list, moved }: Extent): number {
+  if (!list) return position + moved;
+  const index = Math.floor(moved / list.rangeLength);
+  return list.positions[index] + (moved - index * list.rangeLength);
+}
+
+/** The bytes from there on that are adjacent in the file. */
+export function nextLength({ length, list, moved }: Extent): number {
+  return list ? list.rangeLength - (moved % list.rangeLength) : length - moved;
 }
 
 export function isDirect(file: FileAccess): boolean {
@@ -64,6 +79,8 @@ export class StraightExtents {
     const last = this.extents.at(-1);
     const continuesLast =
       last?.file === piece.file &&
+      !last.list &&
+      !piece.list &&
       last.base === base &&
       last.position + last.length === piece.position &&
       last.address + last.length === address;
@@ -71,7 +88,8 @@ export class StraightExtents {
       last.length += piece.storedLength;
       return last;
     }
-    const extent = newExtent(piece.file, piece.position, piece.storedLength, address, base);
+    const { file, position, storedLength, list } = piece;
+    const extent = newExtent(file, position, storedLength, address, base, list);
     this.extents.push(extent);
     return extent;
   }
@@ -93,6 +111,7 @@ export class PackedExtents {
   }
 
   add(piece: Piece): Extent {
+    if (piece.list) return this.#addList(piece);
     const extent = this.#continued(piece) ?? this.#begin(piece);
     const end = piece.position + piece.storedLength;
     // A read may be widened to whole pages and trimmed afterwards; a write may not.
@@ -108,6 +127,12 @@ export class PackedExtents {
     this.#lastPieceEnd = Number.NaN;
     this.#end += byteLength;
     return this.#end - byteLength;
+  }
+
+  #addList({ file, storedLength, list }: Piece): Extent {
+    const extent = newExtent(file, 0, storedLength, this.reserve(storedLength), this.#base, list);
+    this.extents.push(extent);
+    return extent;
   }
 
   #continued(piece: Piece): Extent | undefined {

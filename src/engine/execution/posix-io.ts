@@ -5,7 +5,7 @@ import { libc } from "../../native/libc.js";
 import { callInBackground, lastErrno } from "../../native/library.js";
 import { readIfCached } from "../../native/system.js";
 import type { Direction } from "../plan-file.js";
-import { type Extent, isDirect, nextAlignedCall } from "./extents.js";
+import { type Extent, isDirect, nextAlignedCall, nextLength, nextPosition } from "./extents.js";
 
 const { EINTR, EINVAL, ENOSPC } = constants.errno;
 
@@ -14,15 +14,16 @@ type Call = [descriptor: number, address: number, length: number, position: numb
 /** Files whose system took `O_DIRECT` at the open, and then refused a transfer. */
 const refusingDirect = new WeakSet<object>();
 
-function nextCall(extent: Extent): Call {
-  const { file, moved } = extent;
-  const [address, position] = [extent.address + moved, extent.position + moved];
+function nextCall(extent: Extent, descriptor: number = extent.file.descriptor): Call {
+  const { file } = extent;
+  const address = extent.address + extent.moved;
+  const position = nextPosition(extent);
   const { directDescriptor, directEnd = Number.POSITIVE_INFINITY } = file;
   if (directDescriptor === undefined || position >= directEnd || refusingDirect.has(file)) {
-    return [file.descriptor, address, extent.length - moved, position];
+    return [descriptor, address, nextLength(extent), position];
   }
   const { length, isAligned } = nextAlignedCall(extent);
-  if (!isAligned) return [file.descriptor, address, length, position];
+  if (!isAligned) return [descriptor, address, length, position];
   return [directDescriptor, address, Math.min(length, directEnd - position), position];
 }
 
@@ -41,7 +42,7 @@ function account(
   }
   if (result === 0 && direction === "read") return false;
   if (result < 0 && errno === EINTR) return true;
-  const action = `cannot ${direction} ${file.path} at position ${extent.position + extent.moved}`;
+  const action = `cannot ${direction} ${file.path} at position ${nextPosition(extent)}`;
   if (result < 0 && errno === EINVAL && descriptor === file.directDescriptor) {
     if (!file.insistOnDirect) {
       refusingDirect.add(file);
@@ -58,15 +59,13 @@ function systemCallFor(direction: Direction): (...call: Call) => number {
   return direction === "read" ? libc.require().pread : libc.require().pwrite;
 }
 
-/** For worker threads. */
-export function moveBlocking(extents: readonly Extent[], direction: Direction): void {
+/** For worker threads. `descriptor` stands in for the file's buffered one. */
+export function moveBlocking(extent: Extent, direction: Direction, descriptor?: number): void {
   const move = systemCallFor(direction);
-  for (const extent of extents) {
-    for (let more = extent.length > 0; more; ) {
-      const call = nextCall(extent);
-      const result = move(call[0], call[1], call[2], call[3]);
-      more = account(extent, direction, call, result, result < 0 ? lastErrno() : 0);
-    }
+  for (let more = extent.length > 0; more; ) {
+    const call = nextCall(extent, descriptor);
+    const result = move(call[0], call[1], call[2], call[3]);
+    more = account(extent, direction, call, result, result < 0 ? lastErrno() : 0);
   }
 }
 
@@ -76,12 +75,14 @@ export async function moveWithoutBlocking(
   direction: Direction,
 ): Promise<void> {
   for (const extent of extents) {
-    if (direction === "read" && !isDirect(extent.file)) {
-      extent.moved = readIfCached(...nextCall(extent));
-    }
-    for (let more = extent.moved < extent.length; more; ) {
+    const mayBeCached = direction === "read" && !isDirect(extent.file);
+    for (let more = extent.length > 0; more; ) {
       const call = nextCall(extent);
-      const { result, errno } = await callInBackground(systemCallFor(direction), ...call);
+      const cached = mayBeCached ? readIfCached(...call) : 0;
+      const { result, errno } =
+        cached > 0
+          ? { result: cached, errno: 0 }
+          : await callInBackground(systemCallFor(direction), ...call);
       more = account(extent, direction, call, result, errno);
     }
   }

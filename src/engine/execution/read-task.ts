@@ -7,7 +7,7 @@ import { RANGE_PADDING_BYTES } from "../limits.js";
 import { describeChunk } from "../plan.js";
 import { type Piece, PieceKind } from "../segment.js";
 import type { TaskContext } from "./context.js";
-import { addressIn, type Extent, movedOf, PackedExtents } from "./extents.js";
+import { addressIn, type Extent, movedOf, nextPosition, PackedExtents } from "./extents.js";
 import { moveExtents, noteFault, PlainLayout, retryApart } from "./file-side.js";
 import { Placing, placeOversize } from "./placing.js";
 
@@ -50,11 +50,18 @@ function layoutForCoded({ pieces, stored }: TaskContext): PackedExtents {
 function checkArrival(context: TaskContext, piece: Piece, extent: Extent): boolean {
   const moved = movedOf(extent, piece);
   if (moved === piece.storedLength) return true;
-  const message =
-    `${piece.file.path} is too short: ${piece.storedLength} bytes were wanted at position ` +
-    `${piece.position}, and only ${moved} are there`;
-  noteFault(context, piece, moved, extent.error ?? new MillraceError("SHORT_READ", message));
+  noteFault(context, piece, moved, extent.error ?? shortRead(piece, extent, moved));
   return false;
+}
+
+function shortRead({ file, list, ...piece }: Piece, extent: Extent, moved: number): MillraceError {
+  const found = list ? moved % list.rangeLength : moved;
+  const wanted = list?.rangeLength ?? piece.storedLength;
+  const position = list ? nextPosition(extent) - found : piece.position;
+  const message =
+    `${file.path} is too short: ${wanted} bytes were wanted at position ${position}, ` +
+    `and only ${found} are there`;
+  return new MillraceError("SHORT_READ", message);
 }
 
 function placePlain(context: TaskContext, piece: Piece, extent: Extent, placing: Placing): void {

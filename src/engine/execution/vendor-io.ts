@@ -2,7 +2,7 @@
  * Moves extents between files and GPU memory with cuFile or hipFile, on a worker.
  *
  * Stream and batch calls report failures poorly, and may stop short. Whatever they leave undone is
- * finished by the blocking call, which either moves the bytes or gives the exact cause.
+ * finished by the blocking call, which either moves the bytes or gives a cause.
  */
 import { fstatSync } from "node:fs";
 import { constants } from "node:os";
@@ -17,6 +17,7 @@ import type { VendorCalls } from "../segment.js";
 import { type Extent, nextAlignedCall } from "./extents.js";
 import type { Slot } from "./slot.js";
 
+const { EINTR, EIO, ENOSPC, EPERM } = constants.errno;
 const WORD_BYTES = 8;
 const STREAM_WORDS = 4;
 const ENTRY_WORDS = 8;
@@ -83,7 +84,7 @@ function finishBlocking(extent: Extent, { gpu, direction }: VendorTransfer): voi
     const result = move(handle, extent.base, length, extent.position + extent.moved, offset);
     const errno = lastErrno();
     if (result === 0 && direction === "read") return;
-    if (result === -1 && errno === constants.errno.EINTR) continue;
+    if (result === -1 && errno === EINTR) continue;
     if (result <= 0) {
       extent.error = vendorError(extent, result, errno, gpu, direction);
       return;
@@ -107,7 +108,9 @@ function vendorError(
   if (code > STORAGE_CODE_BASE) {
     return new MillraceError("IO", `${action}: ${describeStorageCode(code)}`);
   }
-  if (result >= -1) return errnoError(action, result === 0 ? constants.errno.ENOSPC : errno);
+  // cuFile loses the cause of a failed system call, and takes its result of -1 for an errno.
+  if (gpu.identity.kind === "cuda" && code === EPERM) return errnoError(action, EIO);
+  if (result >= -1) return errnoError(action, result === 0 ? ENOSPC : errno);
   if (gpu.identity.kind === "cuda") return errnoError(action, code);
   return new MillraceError("DEVICE", `${action}: ${gpu.vendor.describeStatus(code)}`);
 }
