@@ -121,7 +121,7 @@ for (const device of await testDevices()) {
     });
 
     test("many waves, and many rounds in a wave", async () => {
-      assertSameBytes(...(await decode(device, ["shuffle4", "deflate"], 64, { count: 17_000 })));
+      assertSameBytes(...(await decode(device, ["shuffle4", "deflate"], 64, { count: 21_000 })));
       assertSameBytes(...(await decode(device, ["shuffle4", "deflate"], 9 << 20, { count: 2 })));
     });
 

@@ -17,10 +17,10 @@ import { pipelineOf, refuseOnDevice } from "./stages.js";
 import { Wave } from "./wave.js";
 
 /** One chunk takes a GPU long, however idle it is, so speed comes from thousands at a time. */
-const MAX_WAVES_IN_FLIGHT = 2;
+const MAX_WAVES_IN_FLIGHT = 4;
 const MAX_WAVE_BYTES = GIB;
 const MIN_WAVE_BYTES = 8 * MIB;
-const MAX_WAVE_CHUNKS = 8192;
+const MAX_WAVE_CHUNKS = 4096;
 /** With all waves in flight, scratch stays within half of the memory that was free. */
 const FREE_BYTES_PER_WAVE_BYTE = 6 * MAX_WAVES_IN_FLIGHT;
 const MAX_STORED_BYTES = 2 * GIB;
