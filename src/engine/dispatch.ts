@@ -136,7 +136,7 @@ function countUsefulWorkers(
   if (vendorCalls) return vendorCalls.kind === "blocking" ? poolSize() : 1;
   const isFiltered = [...builder.codings.keys()].some((coding) => coding.filters.length > 0);
   const isDirect = files.some((file) => file.directDescriptor !== undefined);
-  const isMappable = files.some((file) => file.writeTurn !== undefined);
+  const isMappable = files.some((file) => file.mappable !== undefined);
   if (builder.direction === "read" || isFiltered || isDirect || isMappable) return poolSize();
   const perFile = builder.codings.size > 0 ? 2 * WRITERS_PER_FILE : WRITERS_PER_FILE;
   return Math.min(poolSize(), perFile * files.length);

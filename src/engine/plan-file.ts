@@ -8,12 +8,21 @@ export type Direction = "read" | "write";
 export interface FileUse {
   readonly direction: Direction;
   readonly start: number;
+  /** Infinite if it writes chunks, which go wherever the file has room. */
   readonly end: number;
   /** The bytes that it moves between `start` and `end`, and in how many pieces. */
   readonly byteLength: number;
   readonly pieceCount: number;
   /** The memory is the host's, so system calls may reach it with no staging block between. */
   readonly isOnHost: boolean;
+}
+
+/** Where writes may go through a mapping. Past a file's end, one would drop bytes in silence. */
+export interface MappableRange {
+  readonly start: number;
+  readonly end: number;
+  /** A shared cell that says if a worker is in `pwrite`. */
+  readonly turn: Int32Array;
 }
 
 /** How any thread reaches the file. */
@@ -28,8 +37,7 @@ export interface FileAccess {
   readonly insistOnDirect: boolean;
   /** Present if a worker may open the file again, cheaply, for a descriptor of its own. */
   readonly reopenPath?: string;
-  /** Present if writes may go through a mapping. The shared cell says if a worker is in `pwrite`. */
-  readonly writeTurn?: Int32Array;
+  readonly mappable?: MappableRange;
   /** From cuFile or hipFile. */
   readonly vendorHandle?: number;
   readonly takesVendorBatches?: boolean;

@@ -13,7 +13,7 @@ import { checkPlacement, checkRange } from "./bounds.js";
 import type { PlannedPiece } from "./pieces.js";
 import type { Placement } from "./plan.js";
 import type { Direction, FileUse, PlanFile } from "./plan-file.js";
-import { AXIS, PIECE, PLACEMENT } from "./segment.js";
+import { AXIS, PIECE, PieceKind, PLACEMENT } from "./segment.js";
 import { Table } from "./table.js";
 
 type FileTally = { -readonly [Key in keyof FileUse]: FileUse[Key] } & { readonly index: number };
@@ -76,6 +76,9 @@ export class SegmentBuilder {
   /** Gives the position in the file, or the address of inline bytes. */
   #addRange(piece: PlannedPiece, tally: FileTally | undefined): number {
     countRanges(piece, piece.position, piece.position, 1, tally);
+    if (tally && this.direction === "write" && piece.kind === PieceKind.coded) {
+      tally.end = Number.POSITIVE_INFINITY;
+    }
     return piece.listed ? this.#keep(piece.listed) : piece.position;
   }
 

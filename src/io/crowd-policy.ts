@@ -18,22 +18,22 @@ const MIN_PIECE_BYTES_TO_MAP = MIB / 2;
 const LINUX_WITH_HUGE_EXT4_PAGES = { major: 6, minor: 18 };
 const HUGE_PAGE_SETTING = "/sys/kernel/mm/transparent_hugepage/enabled";
 
-type Permits = Pick<FileAccess, "reopenPath" | "writeTurn">;
+type Permits = Pick<FileAccess, "reopenPath" | "mappable">;
 
 /** @internal */
 export class CrowdPolicy {
   readonly #descriptors: Descriptors;
   #fileSystem: Promise<number | undefined> | undefined;
   #writeTurn: Int32Array | undefined;
-  #newSpaceEnd = 0;
+  #mappingEnd = 0;
 
   constructor(descriptors: Descriptors) {
     this.#descriptors = descriptors;
   }
 
-  /** The file is new up to `end`. A mapping of older bytes would fetch them from the disk first. */
-  noteNewSpace(end: number): void {
-    this.#newSpaceEnd = Math.max(this.#newSpaceEnd, end);
+  /** Only for a new file: a mapping of older bytes would fetch them from the disk first. */
+  allowMappingUpTo(end: number): void {
+    this.#mappingEnd = Math.max(this.#mappingEnd, end);
   }
 
   /** A use that is too small to gain gets its answer without a promise. */
@@ -43,7 +43,7 @@ export class CrowdPolicy {
       return use.pieceCount >= MIN_PIECES_TO_REOPEN ? this.#permitReopening() : undefined;
     }
     const { byteLength, pieceCount, end } = use;
-    if (byteLength < MIN_BYTES_TO_MAP || end > this.#newSpaceEnd) return undefined;
+    if (byteLength < MIN_BYTES_TO_MAP || end > this.#mappingEnd) return undefined;
     return byteLength / pieceCount >= MIN_PIECE_BYTES_TO_MAP ? this.#permitMapping(use) : undefined;
   }
 
@@ -57,7 +57,7 @@ export class CrowdPolicy {
     if (!readable || !cachesHugePages() || !(await this.#isOn([ext4]))) return {};
     if (!(await extendOver(handle.fd, start, end - start))) return {};
     this.#writeTurn ??= new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
-    return { writeTurn: this.#writeTurn };
+    return { mappable: { start, end, turn: this.#writeTurn } };
   }
 
   async #isOn(fileSystems: readonly number[]): Promise<boolean> {

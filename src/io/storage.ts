@@ -166,7 +166,8 @@ export class Storage implements PlanFile {
 
   /** Reserves disk space in a new file for a write to come, without changing the file's size. */
   reserve(position: number, length: number): Promise<void> {
-    this.#crowdPolicy.noteNewSpace(position + length);
+    // A mapping dirties whole huge pages, which would go over what a vendor's library writes directly.
+    if (!this.driver) this.#crowdPolicy.allowMappingUpTo(position + length);
     return this.#call("write", ({ handle }) =>
       reserveSpace(handle.fd, position, length, this.path),
     );

@@ -35,7 +35,10 @@ export function cachedFraction(
   return cached / RESIDENCY_SAMPLES;
 }
 
-/** Writes without the file's lock, inside its present size. Unless it says so, some bytes may be missing. */
+/**
+ * Writes without the file's lock, and says whether all bytes went. The range must already be inside
+ * the file: the rest of its last page takes bytes, and drops them.
+ */
 export function writeThroughMapping(
   descriptor: number,
   address: number,

@@ -5,10 +5,15 @@ import { describe, it } from "node:test";
 import { KIB, MIB } from "../../src/base/sizes.js";
 import { assertSameBytes } from "../support/bytes.js";
 import { newPath, onEveryDevice, sampleFile } from "../support/conformance.js";
-import { projectRoot } from "../support/files.js";
+import { projectRoot, temporaryFolder } from "../support/files.js";
 import { runNode } from "../support/processes.js";
 import { needsStandIns } from "../support/stand-ins.js";
-import { runWithStorage, storageEnvironment } from "../support/storage-stand-ins.js";
+import {
+  disk,
+  needsDisk,
+  runWithStorage,
+  storageEnvironment,
+} from "../support/storage-stand-ins.js";
 
 const [roundTrip, batchRead] = ["multi-stream-roundtrip", "batch-read"].map((name) =>
   join(projectRoot, `dist/examples/${name}.js`),
@@ -64,8 +69,8 @@ describe("the examples on the cufile route", { skip: needsStandIns }, () => {
       MILLRACE_ROUTE: "cufile",
     });
 
-  it("use the stream and batch calls on registered memory", async () => {
-    const path = newPath();
+  it("use the stream and batch calls on registered memory", { skip: needsDisk }, async () => {
+    const path = join(temporaryFolder(disk), "input");
     const streams = await assertEnds(run([roundTrip, path, newPath(), "1"]), 0, /cuda:1.*cufile/);
     assert.deepEqual(
       [streams.counters.streamBytes, streams.counters.registeredBytes],

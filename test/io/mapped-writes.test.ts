@@ -6,16 +6,26 @@ import { MIB } from "../../src/base/sizes.js";
 import { contiguousBox } from "../../src/device/box.js";
 import { writePlan } from "../../src/engine/run.js";
 import { toFile } from "../../src/formats/npy/index.js";
-import { empty } from "../../src/index.js";
+import { empty, getDevice } from "../../src/index.js";
 import { Storage } from "../../src/io/storage.js";
 import { writeThroughMapping } from "../../src/native/file-mappings.js";
 import { addressOf } from "../../src/native/pointers.js";
 import { assertSameBytes, seededBytes } from "../support/bytes.js";
 import { bufferWith, fileWith, newPath, onEveryDevice } from "../support/conformance.js";
+import { runScript } from "../support/processes.js";
+import { needsStandIns } from "../support/stand-ins.js";
+import { storageEnvironment } from "../support/storage-stand-ins.js";
 
 const STAGED = { route: "staged" };
 const content = seededBytes(41 * MIB + 7);
-const old = seededBytes(7 * MIB, 2);
+const LARGE_WRITE = {
+  direction: "write",
+  start: 0,
+  end: content.length,
+  byteLength: content.length,
+  pieceCount: 1,
+};
+const old = seededBytes(7 * MIB + 100, 2);
 
 function writeMapped(path, flags, length, position) {
   const descriptor = openSync(path, flags);
@@ -53,19 +63,47 @@ it("a mapped write that cannot be made says so, and the process lives", () => {
 
 it("bytes that a file already had are never written through a mapping", async () => {
   await using file = await Storage.open(fileWith(old), "r+", STAGED);
-  const { length } = content;
-  const use = { direction: "write", start: 0, end: length, byteLength: length, pieceCount: 1 };
-  assert.equal((await file.access(use)).writeTurn, undefined);
+  assert.equal((await file.access(LARGE_WRITE)).mappable, undefined);
   assert.equal(await file.size(), old.length);
+});
+
+it("nor are chunks, whose place may lie past the end of the file", async () => {
+  await using storage = await Storage.open(newPath(), "w+", STAGED);
+  await storage.reserve(0, 2 * MIB);
+  const permits = [];
+  const access = async (use) => {
+    const granted = await storage.access(use);
+    permits.push(granted.mappable);
+    return granted;
+  };
+  const file = { path: storage.path, access, retain: () => storage.retain() };
+  using memory = await bufferWith(await getDevice("host"), content);
+  const [decodedLength, coding] = [MIB + 2000, { filters: [] }];
+  const steps = Array.from({ length: 40 }, (_, tag) => {
+    const placements = [{ memory, box: contiguousBox(tag * decodedLength, 0, decodedLength) }];
+    return { kind: "encode", file, decodedLength, coding, placements, tag };
+  });
+  await writePlan(steps, { allocateFrom: 2 * MIB });
+  assert.deepEqual([...new Set(permits)], [undefined]);
+});
+
+it("nor is a file that cuFile may be writing directly", { skip: needsStandIns }, async () => {
+  const script = `
+    import { Storage } from "./dist/src/io/storage.js";
+    const file = await Storage.open(${JSON.stringify(newPath())}, "w+", { route: "cufile" });
+    await file.reserve(0, ${content.length});
+    console.log((await file.access(${JSON.stringify(LARGE_WRITE)})).mappable, await file.size());`;
+  const { stdout, stderr } = await runScript(script, { env: storageEnvironment("cufile") });
+  assert.equal(stdout, "undefined 0\n", stderr);
 });
 
 onEveryDevice("mapped writes", (device) => {
   /** Writes as if another worker held the lock throughout. */
-  async function writeOutOfTurn(length, position) {
+  async function writeOutOfTurn(length, position, end = old.length) {
     const path = fileWith(old);
     await using storage = await Storage.open(path, "r+", STAGED);
-    const writeTurn = new Int32Array(new SharedArrayBuffer(4)).fill(1);
-    const access = async (use) => ({ ...(await storage.access(use)), writeTurn });
+    const mappable = { start: 0, end, turn: new Int32Array(new SharedArrayBuffer(4)).fill(1) };
+    const access = async (use) => ({ ...(await storage.access(use)), mappable });
     const file = { path, access, retain: () => storage.retain() };
     using memory = await bufferWith(device, content.subarray(0, length));
     await writePlan([{ kind: "region", file, memory, box: contiguousBox(0, position, length) }]);
@@ -74,7 +112,10 @@ onEveryDevice("mapped writes", (device) => {
 
   it("put every byte in its place", () => writeOutOfTurn(6 * MIB + 3, 2049));
 
-  it("give way to pwrite where they fail", () => writeOutOfTurn(20 * MIB, 5));
+  it("give way to pwrite where they fail", () => writeOutOfTurn(20 * MIB, 5, 21 * MIB));
+
+  it("stop short of the rest of the file's last page", () =>
+    writeOutOfTurn(2 * MIB, old.length - 2 * MIB + 9));
 
   it("leave a large new file exactly as long as its content", async () => {
     const path = newPath();

@@ -54,7 +54,7 @@ function closeQuietly(descriptor: number): void {
  */
 function write(extent: Extent): void {
   const { file, address, length, position } = extent;
-  const turn = length >= MIN_MAPPED_BYTES ? file.writeTurn : undefined;
+  const turn = turnFor(extent);
   if (!turn) {
     moveBlocking(extent, "write");
   } else if (Atomics.exchange(turn, 0, TAKEN) === FREE) {
@@ -65,4 +65,11 @@ function write(extent: Extent): void {
   } else {
     moveBlocking(extent, "write");
   }
+}
+
+/** `undefined` if the extent may not be mapped, or is too short to gain. */
+function turnFor({ file: { mappable }, position, length }: Extent): Int32Array | undefined {
+  if (!mappable || length < MIN_MAPPED_BYTES) return undefined;
+  const isInside = position >= mappable.start && position + length <= mappable.end;
+  return isInside ? mappable.turn : undefined;
 }
