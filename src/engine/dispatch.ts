@@ -9,7 +9,7 @@ import type { Stream } from "../device/stream.js";
 import { runInline } from "./inline.js";
 import { FEW_COPIES, INLINE_BLOCK_BYTES, SHORT_COPY_BYTES } from "./limits.js";
 import type { FileAccess } from "./plan-file.js";
-import { isPoolRunning, poolSize, runOnPool, startWorkers } from "./pool.js";
+import { isPoolRunning, poolSize, runningJobCount, runOnPool, startWorkers } from "./pool.js";
 import { PIECE, type Segment, TASK, type TaskResult, type VendorCalls } from "./segment.js";
 import type { SegmentBuilder } from "./segment-builder.js";
 import { cutTasks, singleTask, type Tasks, totalWeight } from "./tasks.js";
@@ -97,7 +97,7 @@ async function dispatchToPool(
 ): Promise<void> {
   const usefulWorkers = countUsefulWorkers(builder, files, vendorCalls);
   const tasks = cutTasks(builder.pieces, files, {
-    fairWeight: usefulWorkers === 1 ? weight : weight / (usefulWorkers * TASKS_PER_WORKER),
+    fairWeight: weight / fairTaskCount(usefulWorkers),
     lanePerFile: builder.direction === "write",
   });
   const seats = Math.min(usefulWorkers, tasks.table.rowCount);
@@ -121,6 +121,12 @@ async function dispatchToPool(
     if (gpu) await callService(gpu, "synchronize").catch(() => undefined);
     throw error;
   }
+}
+
+/** Beside other jobs, fewer tasks keep the workers busy, and long ones cost the bus and the loop less. */
+function fairTaskCount(usefulWorkers: number): number {
+  if (usefulWorkers === 1) return 1;
+  return (usefulWorkers * TASKS_PER_WORKER) / (1 + runningJobCount());
 }
 
 /** Whether the work is mostly long, plain reads for a GPU. */

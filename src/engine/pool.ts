@@ -22,12 +22,14 @@ export interface PoolRequest {
 }
 
 const WORKERS_PER_SPARE_CORE = 8;
+const MIN_WORKERS_TO_LINGER = 8;
 
 const members = new Set<Member>();
 /** What dead workers have left to their successors. */
 const spareSettings: WorkerSettings[] = [];
 let lastStart: Promise<void> = Promise.resolve();
 let nextJobId = 0;
+let runningJobs = 0;
 let size: number | undefined;
 
 export function poolSize(): number {
@@ -37,6 +39,10 @@ export function poolSize(): number {
 
 export function isPoolRunning(): boolean {
   return members.size > 0;
+}
+
+export function runningJobCount(): number {
+  return runningJobs;
 }
 
 /** Starts workers ahead of their first job, which hides their start behind other waiting. */
@@ -80,6 +86,7 @@ class Job {
     this.#settle = settle;
     this.#unreported = request.segment.laneEnds.at(-1) ?? 0;
     this.#present = crewSize;
+    runningJobs += 1;
     request.signal.addEventListener("abort", this.#withdraw);
   }
 
@@ -113,6 +120,7 @@ class Job {
     for (const release of this.#holds) release();
     this.#settle(this.#death);
     this.#settle = undefined;
+    runningJobs -= 1;
   }
 }
 
@@ -127,6 +135,7 @@ class Member {
     this.#settings = spareSettings.pop() ?? {
       blocks: [allocateBlock(), allocateBlock()],
       busyGpus: [],
+      mayLinger: poolSize() >= MIN_WORKERS_TO_LINGER,
     };
     // A start takes the event loop milliseconds, and a large pool would take them all at once.
     lastStart = lastStart.then(() => pace()).then(() => this.#start());
@@ -173,7 +182,7 @@ class Member {
     const jobs = [...this.#jobs.values()];
     const busyGpus = jobs.flatMap((job) => job.request.segment.gpu ?? []);
     const inherited = this.#thread ? [] : this.#settings.busyGpus;
-    spareSettings.push({ blocks: this.#settings.blocks, busyGpus: [...inherited, ...busyGpus] });
+    spareSettings.push({ ...this.#settings, busyGpus: [...inherited, ...busyGpus] });
     for (const job of jobs) job.loseWorker(error);
   }
 }

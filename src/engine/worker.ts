@@ -18,6 +18,8 @@ export interface WorkerSettings {
   readonly blocks: readonly number[];
   /** GPUs that may still be copying into the blocks, for the worker that died with them. */
   readonly busyGpus: readonly GpuIdentity[];
+  /** There are cores enough to spend one on waiting for the next batch. */
+  readonly mayLinger: boolean;
 }
 
 export interface Invitation {
@@ -43,6 +45,8 @@ const SMALL_TASK_BYTES = 512 * KIB;
 const TURNS_PER_FAIR_TURN = 8;
 const JOBS_COMPARED = 32;
 const NAP_MILLISECONDS = 0.1;
+/** Batches tend to follow one another, and waking a thread takes as long as a batch's task. */
+const LINGER_MILLISECONDS = 1;
 
 const neverSignalled = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
 
@@ -62,6 +66,7 @@ class PoolWorker {
   readonly #port: MessagePort;
   readonly #gate: ExitGate;
   readonly #slots: Slot[];
+  readonly #mayLinger: boolean;
   readonly #executor = new Executor({
     select: (gpu) => gpu.bind(),
     moveExtents: moveSideBySide,
@@ -71,12 +76,14 @@ class PoolWorker {
   readonly #jobs: Job[] = [];
   #working = false;
   #turn = 0;
+  #lastWasBatch = false;
   /** Whether a later task's copies are queued behind the ones being waited for. */
   #hasCopiesQueued = false;
 
   constructor({ port, gate, settings }: ThreadContext<WorkerSettings>) {
     this.#port = port;
     this.#gate = gate;
+    this.#mayLinger = settings.mayLinger;
     for (const gpu of settings.busyGpus) GpuContext.of(gpu).attempt("synchronize");
     this.#slots = settings.blocks.map((address) => new Slot(address, WORKER_BLOCK_BYTES));
   }
@@ -85,13 +92,15 @@ class PoolWorker {
     this.#enlist(invitation);
     if (this.#working) return;
     this.#working = true;
-    await this.#work();
+    do await this.#work();
+    while (this.#lingerForJob());
     this.#working = false;
   }
 
   #enlist(invitation: Invitation): void {
     const claims = new Claims(invitation.segment.laneEnds, invitation.counters, invitation.seat);
     const reportedAt = performance.now();
+    this.#lastWasBatch = invitation.segment.isBatch;
     this.#jobs.push({ ...invitation, claims, results: [], reportedAt, unfinished: 0 });
   }
 
@@ -102,6 +111,17 @@ class PoolWorker {
       if (!mail) return;
       this.#enlist(mail.message);
     }
+  }
+
+  /** After a batch, looks out for another job before sleeping, and says whether one came. */
+  #lingerForJob(): boolean {
+    if (!this.#mayLinger || !this.#lastWasBatch) return false;
+    const end = performance.now() + LINGER_MILLISECONDS;
+    while (performance.now() < end && !this.#gate.closed) {
+      this.#enlistWaiting();
+      if (this.#jobs.length > 0) return true;
+    }
+    return false;
   }
 
   /** Starts a task in one slot while the GPU copies for the task in the other. */
