@@ -19,8 +19,6 @@ const INLINE_WEIGHT_BESIDE_POOL = 128 * KIB;
 /** While one worker writes, the other fetches. More would only queue on the file's lock. */
 const WRITERS_PER_FILE = 2;
 const TASKS_PER_WORKER = 2;
-/** The weight a byte below which system calls and decoding are the lesser part of the work. */
-const BUS_BOUND_WEIGHT = 1.5;
 
 export interface DispatchOptions {
   /** Whether this segment is the whole plan. */
@@ -108,13 +106,7 @@ async function dispatchToPool(
   const onResult = (result: TaskResult): void => report(tasks, result, options);
   const { signal } = options.stopper;
   try {
-    await runOnPool({
-      segment,
-      seats,
-      isBusBound: isBusBound(builder, weight),
-      signal,
-      onResult,
-    });
+    await runOnPool({ segment, seats, signal, onResult });
   } catch (error) {
     // A worker that died may have left copies running.
     const { gpu } = builder.device;
@@ -127,11 +119,6 @@ async function dispatchToPool(
 function fairTaskCount(usefulWorkers: number): number {
   if (usefulWorkers === 1) return 1;
   return (usefulWorkers * TASKS_PER_WORKER) / (1 + runningJobCount());
-}
-
-/** Whether the work is mostly long, plain reads for a GPU. */
-function isBusBound({ direction, device, placedBytes }: SegmentBuilder, weight: number): boolean {
-  return direction === "read" && device.kind !== "host" && weight < BUS_BOUND_WEIGHT * placedBytes;
 }
 
 function countUsefulWorkers(

@@ -14,14 +14,11 @@ export interface PoolRequest {
   readonly segment: Segment;
   /** The most workers that can help. */
   readonly seats: number;
-  /** The bus limits the job, not the cores, so a large pool leaves some to the event loop. */
-  readonly isBusBound: boolean;
   /** Withdraws the tasks that have not begun. */
   readonly signal: AbortSignal;
   onResult(result: TaskResult): void;
 }
 
-const WORKERS_PER_SPARE_CORE = 8;
 const MIN_WORKERS_TO_LINGER = 8;
 
 const members = new Set<Member>();
@@ -53,8 +50,7 @@ export function startWorkers(count: number): void {
 /** Settles when no worker touches the segment any more. It rejects only if a worker has died. */
 export function runOnPool(request: PoolRequest): Promise<void> {
   return new Promise((resolve, reject) => {
-    const spare = request.isBusBound ? Math.floor(poolSize() / WORKERS_PER_SPARE_CORE) : 0;
-    const crew = chooseCrew(request.seats, poolSize() - spare);
+    const crew = chooseCrew(request.seats);
     const job = new Job(request, crew.length, (error) => (error ? reject(error) : resolve()));
     crew.forEach((member, seat) => {
       member.invite(job, seat);
@@ -62,12 +58,11 @@ export function runOnPool(request: PoolRequest): Promise<void> {
   });
 }
 
-/** The least busy of the first `eligible` workers. */
-function chooseCrew(seats: number, eligible: number): Member[] {
+/** The least busy workers. */
+function chooseCrew(seats: number): Member[] {
   const idleCount = [...members].filter((member) => member.load === 0).length;
-  startWorkers(Math.min(eligible, members.size + seats - idleCount));
-  const candidates = [...members].slice(0, eligible);
-  return candidates.sort((left, right) => left.load - right.load).slice(0, seats);
+  startWorkers(members.size + seats - idleCount);
+  return [...members].sort((left, right) => left.load - right.load).slice(0, seats);
 }
 
 class Job {
