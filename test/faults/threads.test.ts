@@ -31,6 +31,23 @@ test("workers keep the process alive while they work, and no longer", async () =
   assert.equal(stdout.trim(), sha256(bytes));
 });
 
+test("a pool that waits awake for batches takes each one, and lets the process end", async () => {
+  const batches = `
+    import { createHash } from "node:crypto";
+    import { getDevice, openFile, submitBatch } from "millrace";
+    const buffer = (await getDevice()).alloc(${bytes.length});
+    const file = await openFile(${JSON.stringify(path)});
+    for (let start = 0; start < buffer.byteLength; start += 128 * 4096) {
+      const positions = Array.from({ length: 128 }, (_, index) => start + index * 4096);
+      const read = (position) => ({ op: "read", file, position, buffer: buffer.view(position, 4096) });
+      await submitBatch(positions.map(read)).results();
+    }
+    console.log(createHash("sha256").update(await buffer.download()).digest("hex"));`;
+  const { status, stdout, stderr } = await runScript(batches, { env: { MILLRACE_THREADS: "8" } });
+  assert.equal(status, 0, stderr);
+  assert.equal(stdout.trim(), sha256(bytes));
+});
+
 test("small reads on the host start no worker, and a large one does", async () => {
   const small = `
     import { arange, openFile } from "millrace";
