@@ -1,6 +1,6 @@
 // Ways to see what the library still holds.
 import assert from "node:assert/strict";
-import { readdirSync, readlinkSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
@@ -21,6 +21,12 @@ export function openPaths(folder = "") {
     }
   });
   return paths.filter((path) => path.startsWith(folder));
+}
+
+/** This process's mappings of files under `folder`. */
+export function mappingsUnder(folder) {
+  const lines = readFileSync("/proc/self/maps", "utf8").split("\n");
+  return lines.filter((line) => line.includes(folder));
 }
 
 /** Repeats a check until it passes: some things are let go of just after an operation settles. */

@@ -4,7 +4,7 @@ import { constants } from "node:os";
 import { Library } from "../../src/native/library.js";
 import { buildStandIn, needsStandIns } from "../support/stand-ins.js";
 
-export const EFFECTS = { ...constants.errno, short: -1, truncate: -2, stall: -3 };
+export const EFFECTS = { ...constants.errno, short: -1, truncate: -2, stall: -3, overtaken: -4 };
 export const FOR_EVER = 2 ** 40;
 
 export const seam = new Library({

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { fromTypedArray, MillraceError } from "../../src/index.js";
 import { assertSameBytes } from "../support/bytes.js";
 import { temporaryFolder } from "../support/files.js";
-import { eventually, openPaths, trackLoans } from "./leaks.js";
+import { eventually, mappingsUnder, openPaths, trackLoans } from "./leaks.js";
 import { COLUMNS, sampleBytes, WRITERS } from "./operations.js";
 
 /** How many of an operation's calls each fault is tried at. A large number tries them all. */
@@ -98,6 +98,7 @@ export class Trial {
       assert.deepEqual(openPaths(this.folder), [], "descriptors leak");
       assert.equal(loans.length, 0, "memory or streams leak");
     });
+    assert.deepEqual(mappingsUnder(this.folder), [], "mappings leak");
     if (!fault.blocksCleanup) {
       assert.deepEqual(namesIn(this.folder), this.#names, "files are left or lost");
     }

@@ -15,8 +15,10 @@
 #include <mutex>
 #include <string>
 
-// A positive effect is an errno to fail with. A stall lasts as long as its folder is watched.
-enum Effect { NONE = 0, SHORT = -1, TRUNCATE = -2, STALL = -3 };
+// A positive effect is an errno to fail with. A stall lasts as long as its folder is watched. A
+// call that is to be overtaken waits until another thread has tried a mapped write.
+enum Effect { NONE = 0, SHORT = -1, TRUNCATE = -2, STALL = -3, OVERTAKEN = -4 };
+const int OVERTAKING_PATIENCE_MS = 20000;
 // Only data, never metadata, moves in calls this large.
 const size_t LARGE_BYTES = 66 << 10;
 
@@ -81,12 +83,20 @@ static bool isWatched(std::string path) {
   return !state().folder.empty() && path.rfind(state().folder, 0) == 0;
 }
 
+static void awaitMappedWrite() {
+  for (int waited = 0; waited < OVERTAKING_PATIENCE_MS; waited++) {
+    if (faultsCount("mapped write") > 0) return;
+    usleep(1000);
+  }
+}
+
 // A call with O_DIRECT is of its own kind too, such as "direct read".
 static int effectOn(const std::string& path, const std::string& kind, int flags = 0) {
   if (!isWatched(path)) return NONE;
   int effect = nextEffect(kind);
   if (effect == NONE && (flags & O_DIRECT)) effect = nextEffect("direct " + kind);
   while (effect == STALL && isWatched(path)) usleep(1000);
+  if (effect == OVERTAKEN) awaitMappedWrite();
   if (effect > 0) errno = effect;
   return effect;
 }
@@ -120,6 +130,17 @@ extern "C" ssize_t preadv2(int descriptor, const iovec* vectors, int, off_t posi
   REAL(preadv2);
   iovec first = vectors[0];
   return transfers("read", descriptor, first.iov_len, position) ? real(descriptor, &first, 1, position, flags) : -1;
+}
+
+// It names no file, so every call counts, whatever folder is watched.
+extern "C" ssize_t process_vm_readv(pid_t process, const iovec* targets, unsigned long,
+                                    const iovec* sources, unsigned long, unsigned long flags) {
+  REAL(process_vm_readv);
+  const int effect = nextEffect("mapped write");
+  if (effect > 0) return (errno = effect, -1);
+  iovec target = targets[0];
+  if (effect == SHORT) target.iov_len /= 2;
+  return real(process, &target, 1, sources, 1, flags);
 }
 
 #define OPEN(name)                                                       \

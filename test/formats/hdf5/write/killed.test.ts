@@ -6,11 +6,11 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { remove } from "../../../../src/formats/hdf5/index.js";
-import { seededBytes } from "../../../support/bytes.js";
+import { assertSameBytes, seededBytes } from "../../../support/bytes.js";
 import { start } from "../../../support/processes.js";
 import { newPath, withH5wasm } from "./oracles.js";
 
-const RUNS = Number(process.env.MILLRACE_TEST_KILL_RUNS ?? 12);
+const RUNS = Number(process.env.MILLRACE_TEST_KILL_RUNS ?? 14);
 const WRITER = fileURLToPath(new URL("rewrite-forever.js", import.meta.url));
 const PARTS = 4;
 const LAYOUTS = [
@@ -20,6 +20,8 @@ const LAYOUTS = [
   { parts: PARTS },
   { append: true, chunks: [16, 1000] },
   { parts: PARTS, compression: "gzip", durable: false },
+  // Large enough to be written through mappings, where the system allows that.
+  { columns: 50_000, durable: false },
 ];
 /** The file and a temporary one, and two generations of parts with a marker each. */
 const MOST_FILES = 2 + 2 * (PARTS + 1);
@@ -28,7 +30,8 @@ test(`${RUNS} writers killed at random leave a whole file, and no pile of leftov
   const path = newPath();
   let version = 0;
   for (const [run, delay] of seededBytes(RUNS).entries()) {
-    const layout = JSON.stringify(LAYOUTS[run % LAYOUTS.length]);
+    const settings = { columns: 1000, ...LAYOUTS[run % LAYOUTS.length] };
+    const layout = JSON.stringify(settings);
     const { child, finished } = start(process.execPath, [
       WRITER,
       path,
@@ -45,7 +48,8 @@ test(`${RUNS} writers killed at random leave a whole file, and no pile of leftov
     const reported = Number(stdout.trim().split("\n").at(-1));
     version = values[0];
     assert.ok([reported, reported + 1].includes(version), `${layout} left version ${version}`);
-    assert.deepEqual(values, new Int32Array((200 + (version % 50)) * 1000).fill(version));
+    const expected = new Int32Array((200 + (version % 50)) * settings.columns).fill(version);
+    assertSameBytes(new Uint8Array(values.buffer), new Uint8Array(expected.buffer));
     const files = readdirSync(dirname(path));
     assert.ok(files.length <= MOST_FILES, files.join(" "));
   }

@@ -3,10 +3,10 @@ import { full } from "../../../../src/array/makers.js";
 import { create, toFile } from "../../../../src/formats/hdf5/index.js";
 
 const [path, firstVersion, settings] = process.argv.slice(2);
-const { append, ...options } = JSON.parse(settings);
+const { append, columns, ...options } = JSON.parse(settings);
 
 for (let version = Number(firstVersion); ; version++) {
-  const shape = [200 + (version % 50), 1000];
+  const shape = [200 + (version % 50), columns];
   const array = await full(shape, version, { dtype: "int32", device: "host" });
   if (append) {
     const writer = await create(path, { overwrite: true, durable: false });
