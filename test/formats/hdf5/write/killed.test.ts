@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { remove } from "../../../../src/formats/hdf5/index.js";
-import { assertSameBytes, seededBytes } from "../../../support/bytes.js";
+import { seededBytes } from "../../../support/bytes.js";
 import { start } from "../../../support/processes.js";
 import { newPath, withH5wasm } from "./oracles.js";
 
@@ -49,7 +49,7 @@ test(`${RUNS} writers killed at random leave a whole file, and no pile of leftov
     version = values[0];
     assert.ok([reported, reported + 1].includes(version), `${layout} left version ${version}`);
     const expected = new Int32Array((200 + (version % 50)) * settings.columns).fill(version);
-    assertSameBytes(new Uint8Array(values.buffer), new Uint8Array(expected.buffer));
+    assert.deepEqual(values, expected);
     const files = readdirSync(dirname(path));
     assert.ok(files.length <= MOST_FILES, files.join(" "));
   }
