@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { temporaryFolder } from "./files.js";
 import { runNode } from "./processes.js";
 import { buildStandIn, standInEnvironment } from "./stand-ins.js";
+import { skipUnless } from "./tools.js";
 
 export const GPU_OF_ROUTE = { cufile: "cuda", hipfile: "hip" };
 
@@ -13,7 +14,7 @@ const EXT4_AND_XFS = [0xef53, 0x58465342];
 export const disk = [tmpdir(), "/var/tmp"].find(
   (folder) => existsSync(folder) && EXT4_AND_XFS.includes(statfsSync(folder).type),
 );
-export const needsDisk = !disk && "there is no temporary folder on ext4 or xfs";
+export const needsDisk = skipUnless(disk, "there is no temporary folder on ext4 or xfs");
 
 /** The system files of a machine on which both libraries can go direct. */
 const DIRECT_SYSTEM = {
