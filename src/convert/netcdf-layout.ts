@@ -5,8 +5,7 @@
  */
 import { posix } from "node:path";
 import type { FileDimension, FileOfFormat } from "../dataset/file.js";
-import type { Value } from "../dataset/values.js";
-import { FILL_ATTRIBUTE } from "../formats/hdf5/write/labels.js";
+import { FILL_ATTRIBUTE, type Value } from "../dataset/values.js";
 import { candidatePaths } from "./coordinates.js";
 import type { SourceEntry } from "./entries.js";
 import { type NetcdfType, readTypes, typesFromJson, typeToJson } from "./netcdf-types.js";

@@ -1,10 +1,11 @@
 /** HDF5 and netCDF-4 as targets, for a source whose objects cannot be copied as they are stored. */
+
 import { DTYPES } from "../array/dtype.js";
 import { codingOf } from "../codecs/source-coding.js";
+import { FILL_ATTRIBUTE } from "../dataset/values.js";
 import type { FilterOptions } from "../formats/hdf5/write/compression.js";
 import type { DeclareOptions } from "../formats/hdf5/write/dataset-calls.js";
 import { Draft } from "../formats/hdf5/write/draft.js";
-import { FILL_ATTRIBUTE } from "../formats/hdf5/write/labels.js";
 import { chooseStorage, type LayoutOptions } from "../formats/hdf5/write/layout.js";
 import { withUtf8Strings } from "../formats/hdf5/write/values/type-option.js";
 import { forHdf5, forNetcdf } from "./attributes.js";

@@ -7,9 +7,8 @@ import { describeValue } from "../base/arguments.js";
 import { naming, namingAsync } from "../base/error-context.js";
 import type { Member } from "../dataset/group.js";
 import type { LoadedBlock } from "../dataset/read/blocks.js";
-import type { Value } from "../dataset/values.js";
+import { FILL_ATTRIBUTE, type Value } from "../dataset/values.js";
 import type { DatasetLabels, FormatWriter } from "../dataset/write/format-writer.js";
-import { FILL_ATTRIBUTE } from "../formats/hdf5/write/labels.js";
 import { decodeText } from "../formats/text.js";
 import {
   type AttributeAdapter,

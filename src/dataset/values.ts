@@ -45,6 +45,9 @@ export type Attribute =
     }
   | { readonly name: string; readonly error: MillraceError };
 
+/** By the CF conventions, this attribute holds the value that marks missing data. */
+export const FILL_ATTRIBUTE = "_FillValue";
+
 export interface DecodingOptions {
   /** `"bytes"` gives each string as a Uint8Array less its padding. The default is `"text"`. */
   readonly strings?: "text" | "bytes";

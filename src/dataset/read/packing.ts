@@ -6,7 +6,7 @@ import type { Unpacking } from "../../array/compute/convert.js";
 import { DTYPES, type DType } from "../../array/dtype.js";
 import { describeValue } from "../../base/arguments.js";
 import { MillraceError } from "../../base/errors.js";
-import type { Attribute } from "../values.js";
+import { type Attribute, FILL_ATTRIBUTE } from "../values.js";
 
 export interface Packing {
   /** The stored dtype, with the sign that `_Unsigned` gives it. */
@@ -34,7 +34,7 @@ export function packingOf(stored: DType, attributes: readonly Attribute[]): Pack
     return attribute;
   };
   const source = withSign(stored, itemsOf(find("_Unsigned")?.value)[0]);
-  const fills = itemsOf(find("_FillValue")?.value);
+  const fills = itemsOf(find(FILL_ATTRIBUTE)?.value);
   const marks = [
     ...(source === stored ? fills : fills.map((fill) => wrapped(fill, source))),
     ...itemsOf(find("missing_value")?.value),

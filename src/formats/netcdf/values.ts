@@ -9,6 +9,7 @@ import { numberReader } from "../../dataset/read/read-values.js";
 import {
   type Attribute,
   type DecodingOptions,
+  FILL_ATTRIBUTE,
   VALUE_LIMITS,
   type ValueReader,
 } from "../../dataset/values.js";
@@ -58,7 +59,7 @@ function littleEndian({ type, bytes }: NcAttribute): Uint8Array {
 /** Gives nothing for characters, or for a `_FillValue` that is no value of the variable's type. */
 export function fillOf({ type, attributes }: Variable): Uint8Array | undefined {
   if (!type.dtype) return undefined;
-  const given = attributes.find(({ name }) => name === "_FillValue");
+  const given = attributes.find(({ name }) => name === FILL_ATTRIBUTE);
   if (!given) return encodeElement(type.dtype, type.defaultFill);
   if (!given.type.dtype || given.bytes.length !== given.type.size) return undefined;
   try {

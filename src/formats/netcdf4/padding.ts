@@ -1,4 +1,5 @@
 /** A variable that is shorter than an unlimited dimension reads as its fill value past its end. */
+
 import type { Block } from "../../array/blocks.js";
 import type { DType } from "../../array/dtype.js";
 import { encodeElement, type Scalar } from "../../array/elements.js";
@@ -7,6 +8,7 @@ import type { DatasetDescription } from "../../dataset/dataset.js";
 import { fillStep, type Layout } from "../../dataset/layout/layout.js";
 import { clipSlab, type Slab } from "../../dataset/layout/slab.js";
 import type { StoredArray } from "../../dataset/stored-array.js";
+import { FILL_ATTRIBUTE } from "../../dataset/values.js";
 import type { Dataset } from "../hdf5/dataset.js";
 import { readFillValue } from "../hdf5/messages/fill-value.js";
 import { readAttributes, single } from "../hdf5/values/attributes.js";
@@ -43,7 +45,7 @@ async function paddingOf({ location, dtype, description }: Dataset): Promise<Uin
   const header = await metadata.header(location.address);
   const own = fill ?? new Uint8Array(array.itemSize);
   if (!dtype || (await readFillValue(metadata, header, array.itemSize))) return own;
-  const [stated] = await readAttributes(location, {}, ["_FillValue"]);
+  const [stated] = await readAttributes(location, {}, [FILL_ATTRIBUTE]);
   if (stated?.error) throw stated.error;
   const value = stated?.dtype === dtype ? single(stated.value) : DEFAULT_FILLS[dtype];
   return typeof value === "number" || typeof value === "bigint" ? encodeElement(dtype, value) : own;

@@ -7,14 +7,18 @@ import { decodeElement } from "../../array/elements.js";
 import { nest } from "../../array/nest.js";
 import { MAX_RANK } from "../../array/shape.js";
 import { mapInTurns } from "../../base/in-turns.js";
-import type { Attribute, DecodingOptions, Value } from "../../dataset/values.js";
+import {
+  type Attribute,
+  type DecodingOptions,
+  FILL_ATTRIBUTE,
+  type Value,
+} from "../../dataset/values.js";
 import type { ArrayMetadata } from "./metadata/array.js";
 import { dtypeOf, parseTypeV2 } from "./metadata/data-type.js";
 import { bytesOf, numberBytes } from "./metadata/fill-value.js";
 import { isObject, type Json, type JsonObject, plainOf } from "./metadata/json.js";
 
 const DIMENSIONS = "_ARRAY_DIMENSIONS";
-const FILL_VALUE = "_FillValue";
 const NETCDF_PREFIX = /^_nczarr_(attr|array|group|superblock)$/i;
 
 type AxisNames = (string | null)[];
@@ -37,15 +41,15 @@ export async function attributesOf(
     ([name]) => !NETCDF_PREFIX.test(name) && !(hasDims && name === DIMENSIONS),
   );
   const all = await mapInTurns(shown, ([name, json = null]) => {
-    const fill = name === FILL_VALUE && array ? fillAttribute(json, array) : undefined;
+    const fill = name === FILL_ATTRIBUTE && array ? fillAttribute(json, array) : undefined;
     const listed = listedDType(types?.[name]);
     return { name, ...(fill ?? (listed && numbers(json, listed)) ?? inferred(json, strings)) };
   });
   // In version 2, xarray takes the fill value for this attribute.
   const dtype = hasDims && array.hasFill && dtypeOf(array.type);
-  if (dtype && attributes[FILL_VALUE] === undefined) {
+  if (dtype && attributes[FILL_ATTRIBUTE] === undefined) {
     const value = decodeElement(dtype, array.fill, 0);
-    all.push({ name: FILL_VALUE, dtype, type: dtype, shape: [], value });
+    all.push({ name: FILL_ATTRIBUTE, dtype, type: dtype, shape: [], value });
   }
   return all;
 }

@@ -1,14 +1,16 @@
 /** Plans a writer's calls that add a dataset of any type, or fill a part of one. */
+
 import { checkDType } from "../../../array/dtype.js";
 import { checkShape, formatShape, type Shape } from "../../../array/shape.js";
 import { invalidArgument } from "../../../base/arguments.js";
 import type { ProgressOptions } from "../../../base/progress.js";
+import { FILL_ATTRIBUTE } from "../../../dataset/values.js";
 import type { Work } from "../../../dataset/write/call-queue.js";
 import { hostDevice } from "../../../device/registry.js";
 import type { DatasetBuilder } from "./dataset-builder.js";
 import type { FileBuilder } from "./file-builder.js";
 import { chooseType, type GivenData, type StoredData, storeAs } from "./given-data.js";
-import { FILL_ATTRIBUTE, type Labels } from "./labels.js";
+import type { Labels } from "./labels.js";
 import { chooseStorage } from "./layout.js";
 import type { DefineOptions, WriteOptions } from "./options.js";
 import type { TreeObject } from "./tree/tree-object.js";

@@ -4,10 +4,12 @@
  *
  * A `plan` call fails if the change is to be refused, and gives the work that makes it.
  */
+
 import { describeValue, invalidArgument } from "../../../base/arguments.js";
 import { namingAsync } from "../../../base/error-context.js";
 import { MillraceError } from "../../../base/errors.js";
 import type { FileScope } from "../../../dataset/scope.js";
+import { FILL_ATTRIBUTE } from "../../../dataset/values.js";
 import type { Work } from "../../../dataset/write/call-queue.js";
 import type { Storage } from "../../../store/local/storage.js";
 import { MARKS } from "../../netcdf4/recognize.js";
@@ -19,13 +21,7 @@ import { isStandIn } from "./dimensions/dimension.js";
 import { checkDims, Dimensions } from "./dimensions/dimensions.js";
 import { setText, withoutScaleAttributes } from "./dimensions/scale-attributes.js";
 import { FileBody } from "./file-body.js";
-import {
-  checkSuitNetcdf,
-  FILL_ATTRIBUTE,
-  fillAndAttributes,
-  type Labels,
-  withTypedFill,
-} from "./labels.js";
+import { checkSuitNetcdf, fillAndAttributes, type Labels, withTypedFill } from "./labels.js";
 import { type ChosenLayout, withMaxShape } from "./layout.js";
 import { FileSpace } from "./metadata/file-space.js";
 import { ORDER } from "./metadata/object-header.js";

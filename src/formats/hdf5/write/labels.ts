@@ -1,8 +1,10 @@
 /** What a new dataset means, as opposed to how it is stored: dimensions, fill value, attributes. */
+
 import { decodeElement } from "../../../array/elements.js";
 import { formatShape } from "../../../array/shape.js";
 import { describeValue } from "../../../base/arguments.js";
 import { MillraceError, withContext } from "../../../base/errors.js";
+import { FILL_ATTRIBUTE } from "../../../dataset/values.js";
 import { DEFAULT_FILLS } from "../../netcdf4/padding.js";
 import { convertElements, elementForm } from "../element-form.js";
 import type { Datatype } from "../messages/datatype.js";
@@ -24,7 +26,6 @@ export interface Labels {
   readonly overwrite?: boolean;
 }
 
-export const FILL_ATTRIBUTE = "_FillValue";
 /** By CF's conventions, these have the type of their variable. */
 export const TYPED_ATTRIBUTES: readonly string[] = [
   FILL_ATTRIBUTE,

@@ -2,6 +2,7 @@
  * Copies a dataset or a group of any format into a draft: first all that can be refused, then the
  * work. An array of the same version of Zarr keeps its objects as they are.
  */
+
 import { resolveSelection } from "../../../array/selection.js";
 import { describeValue, invalidArgument } from "../../../base/arguments.js";
 import { namingAsync } from "../../../base/error-context.js";
@@ -12,6 +13,7 @@ import { codingOf } from "../../../codecs/source-coding.js";
 import type { Dataset } from "../../../dataset/dataset.js";
 import type { Member } from "../../../dataset/group.js";
 import { readBlocks } from "../../../dataset/read/blocks.js";
+import { FILL_ATTRIBUTE } from "../../../dataset/values.js";
 import { keyIn } from "../../../store/key-store.js";
 import { hasKind, type NpyType } from "../../npy/descr.js";
 import { originOf } from "../hierarchy.js";
@@ -20,7 +22,6 @@ import { copyObjects } from "./copy-objects.js";
 import type { ZarrDraft } from "./draft.js";
 import { hasOwnType } from "./element-type.js";
 import { checkFits, valuesOf } from "./elements.js";
-import { FILL_ATTRIBUTE } from "./fill-attribute.js";
 import { checkNodePath, isAtOrBelow } from "./names.js";
 import { newArray } from "./new-array.js";
 import { NodeDraft } from "./node.js";

@@ -2,14 +2,14 @@
  * `_FillValue`, the mark of missing values, where xarray looks for it. In version 2 that is the
  * array's own fill value. In version 3 it is an attribute, with floats as a double in base64.
  */
+
 import { decodeElement, encodeElement, type Scalar } from "../../../array/elements.js";
 import { invalidArgument } from "../../../base/arguments.js";
 import { naming } from "../../../base/error-context.js";
+import { FILL_ATTRIBUTE } from "../../../dataset/values.js";
 import { elementJson, type PreparedAttribute, type PreparedAttributes } from "./attributes.js";
 import { numberFillJson } from "./element-type.js";
 import type { NodeDraft } from "./node.js";
-
-export const FILL_ATTRIBUTE = "_FillValue";
 
 /** Adds or replaces attributes. If the array `hasAllChunks`, nothing reads as its fill value. */
 export function applyAttributes(

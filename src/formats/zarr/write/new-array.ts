@@ -1,9 +1,11 @@
 /** Checks what a caller says of a new array, and makes its metadata. Pure. */
+
 import { isDeepStrictEqual } from "node:util";
 import type { DType } from "../../../array/dtype.js";
 import type { Shape } from "../../../array/shape.js";
 import { describeValue, invalidArgument } from "../../../base/arguments.js";
 import { MillraceError } from "../../../base/errors.js";
+import { FILL_ATTRIBUTE } from "../../../dataset/values.js";
 import type { Stream } from "../../../device/stream.js";
 import type { ArrayMetadata } from "../metadata/array.js";
 import { parseFill } from "../metadata/fill-value.js";
@@ -12,7 +14,7 @@ import { arrayDocument } from "./array-document.js";
 import { type PreparedAttributes, prepareAttributes } from "./attributes.js";
 import { chooseType, fillJson, type NewType } from "./element-type.js";
 import type { ValueKind } from "./elements.js";
-import { applyAttributes, FILL_ATTRIBUTE } from "./fill-attribute.js";
+import { applyAttributes } from "./fill-attribute.js";
 import { encodeJson } from "./json-text.js";
 import { checkLayoutAgrees, chooseLayout } from "./layout.js";
 import type { ZarrVersion } from "./names.js";
