@@ -5,6 +5,7 @@
  */
 import { type DecoderName, isChecksum } from "../../codecs/stages.js";
 import { libdeflate, liblz4, libzstd } from "../../native/compression.js";
+import { WORKER_BLOCK_BYTES } from "../limits.js";
 import { type DeviceChunks, footprintOf } from "./footprint.js";
 import type { Recipe } from "./recipe.js";
 
@@ -50,6 +51,8 @@ const DECOMPRESSORS: Readonly<Record<DecoderName, Decompressor>> = {
 const CORE = { chunk: 18e-6, byte: 0.45e-9 };
 const CORE_CHECKED_BYTE = 0.8e-9;
 const CORE_BIT_PLANE_BYTE = 2e-9;
+/** A chunk that no staging block holds is decoded outside the cache, and then copied through one. */
+const CORE_OVERSIZE_BYTE = 0.55e-9;
 const CORE_FETCHED_BYTE = 0.5e-9;
 /** Less work than this is not shared among workers. */
 const SHORTEST_TASK_SECONDS = 0.4e-3;
@@ -125,7 +128,9 @@ function secondsOnCore({ recipe }: DeviceChunks, storedLength: number): number {
   const { inflatedLength, stages, decoder } = recipe;
   const checking = stages.filter(isChecksum).length * storedLength * CORE_CHECKED_BYTE;
   const hasBitPlanes = stages.some(({ kind }) => kind === "bitshuffle" || kind === "bit-planes");
-  const byte = CORE.byte + (hasBitPlanes ? CORE_BIT_PLANE_BYTE : 0);
+  const isOversize = recipe.decodedLength > WORKER_BLOCK_BYTES;
+  const byte =
+    CORE.byte + (hasBitPlanes ? CORE_BIT_PLANE_BYTE : 0) + (isOversize ? CORE_OVERSIZE_BYTE : 0);
   const { library, slowdownWithout, core } = DECOMPRESSORS[decoder];
   const slowdown = library.find() ? 1 : slowdownWithout;
   const decompressing = slowdown * secondsToDecompress(core, recipe, storedLength);
