@@ -5,7 +5,7 @@ import { Reduction, type Statistic } from "../../src/array/compute/reduction.js"
 import { buildArray } from "../../src/array/ndarray.js";
 import { resultShapeOf } from "../../src/dataset/read/interpretation.js";
 import type { ConversionOptions, DatasetReduceOptions } from "../../src/dataset/read/options.js";
-import type { Bench } from "../suite/bench.js";
+import type { Bench, Trial } from "../suite/bench.js";
 import type { Case } from "../suite/case.js";
 import { DATASET, type Fixture } from "../suite/fixtures.js";
 
@@ -23,6 +23,7 @@ const REDUCTIONS: Record<string, [Statistic[], DatasetReduceOptions]> = {
 };
 /** These are rates, so 1.15 times the time is this share. */
 const LEAST_SHARE = 0.87;
+const RUNS = 7;
 /** Sums that are taken in another order differ in their last bits. */
 const TOLERANCE = 1e-6;
 
@@ -48,35 +49,55 @@ async function measure(bench: Bench, title: string, fixture: Fixture): Promise<v
   await using file = await open(fixture.path);
   const dataset = await file.dataset(DATASET);
   const { bytes } = fixture;
-  await bench.readRate(`${title} plain`, fixture, () => dataset.read());
+  const trials: Record<string, Trial<unknown>> = {
+    [`${title} plain`]: bench.wholeRead(fixture, () => dataset.read()),
+  };
   for (const [job, options] of Object.entries(READS)) {
-    await bench.rate(`${title} ${job}`, {
-      bytes,
-      run: () => dataset.read(options),
-      async after(result, isLast) {
-        using found = result;
-        if (!isLast) return;
-        using expected = await convertWhole(dataset, options);
-        const isSame = await arrayEqual(found.view("uint32"), expected.view("uint32"));
-        if (!isSame) throw new Error("the values differ from those of one cast");
-      },
-    });
+    trials[`${title} ${job}`] = convertingRead(dataset, bytes, options);
   }
   for (const [job, [statistics, options]] of Object.entries(REDUCTIONS)) {
-    await bench.rate(`${title} ${job}`, {
-      bytes,
-      run: () => dataset.reduce(statistics, options),
-      async after(results, isLast) {
-        if (!isLast) return;
-        using whole = await convertWhole(dataset, options);
-        using reduction = new Reduction(whole.device, whole, statistics, options);
-        await reduction.add(whole, [0, 0]);
-        for (const [at, expected] of (await reduction.finish()).entries()) {
-          await checkClose(results[at], expected);
-        }
-      },
-    });
+    trials[`${title} ${job}`] = reducingRead(dataset, bytes, statistics, options);
   }
+  await bench.ratesInTurns(trials, RUNS);
+}
+
+function convertingRead(
+  dataset: Dataset,
+  bytes: number,
+  options: ConversionOptions,
+): Trial<NDArray> {
+  return {
+    bytes,
+    run: () => dataset.read(options),
+    async after(result, isLast) {
+      using found = result;
+      if (!isLast) return;
+      using expected = await convertWhole(dataset, options);
+      const isSame = await arrayEqual(found.view("uint32"), expected.view("uint32"));
+      if (!isSame) throw new Error("the values differ from those of one cast");
+    },
+  };
+}
+
+function reducingRead(
+  dataset: Dataset,
+  bytes: number,
+  statistics: Statistic[],
+  options: DatasetReduceOptions,
+): Trial<NDArray[]> {
+  return {
+    bytes,
+    run: () => dataset.reduce(statistics, options),
+    async after(results, isLast) {
+      if (!isLast) return;
+      using whole = await convertWhole(dataset, options);
+      using reduction = new Reduction(whole.device, whole, statistics, options);
+      await reduction.add(whole, [0, 0]);
+      for (const [at, expected] of (await reduction.finish()).entries()) {
+        await checkClose(results[at], expected);
+      }
+    },
+  };
 }
 
 /** Reads the stored values first, and then converts them all at once. */

@@ -14,12 +14,15 @@ import { programPath, type Settings, scaledBytes, sourcePath } from "./settings.
 
 export interface Trial<Result> {
   readonly bytes: number;
-  /** The default is 5. One more comes first, to start the workers; it is recorded apart. */
-  readonly runs?: number;
   readonly parameters?: Reading["parameters"];
   run(): Promise<Result>;
   /** Checks and frees, outside the timing. */
   after(result: Result, isLast: boolean): Promise<void>;
+}
+
+interface Runs {
+  /** The default is 5. One more comes first, to start the workers; it is recorded apart. */
+  readonly runs?: number;
 }
 
 /** What a peer prints for each way in which it did the job, once it has checked the bytes. */
@@ -104,37 +107,55 @@ export class Bench {
     }
   }
 
-  rate<Result>(name: string, trial: Trial<Result>): Promise<void> {
-    return this.attempt(name, async () => {
-      const device = await this.device();
-      const runs = trial.runs ?? USUAL_RUNS;
-      const times: number[] = [];
-      for (let run = 0; run <= runs; run++) {
-        // Waits until freed memory is back with the system, so that every run pays for its own.
-        await device.memoryInfo();
-        if (this.onGpu) await sleep(CLEARING_MILLISECONDS * this.settings.scale);
-        const [seconds, result] = await timed(trial.run);
-        times.push(seconds);
-        await trial.after(result, run === runs);
-      }
-      const [warmUpSeconds, ...seconds] = times;
-      this.record(name, rateOf(trial.bytes, seconds, { warmUpSeconds, ...trial.parameters }));
-    });
+  rate<Result>(name: string, { runs, ...trial }: Trial<Result> & Runs): Promise<void> {
+    return this.attempt(name, () => this.ratesInTurns({ [name]: trial }, runs));
   }
 
-  /** The rate at which `read` gives a whole fixture as a new array. */
-  async readRate(
-    name: string,
-    fixture: Fixture,
-    read: () => Promise<NDArray>,
-    runs?: number,
+  /** The trials take turns, so that a slow moment of the machine hits all alike. */
+  async ratesInTurns(
+    trials: Record<string, Trial<unknown>>,
+    runs: number = USUAL_RUNS,
   ): Promise<void> {
+    const sides = Object.entries(trials).map(([name, trial]) => ({
+      name,
+      trial,
+      times: [] as number[],
+    }));
+    for (let run = 0; run <= runs; run++) {
+      for (const { trial, times } of sides) times.push(await this.#time(trial, run === runs));
+    }
+    for (const { name, trial, times } of sides) {
+      const [warmUpSeconds, ...seconds] = times;
+      this.record(name, rateOf(trial.bytes, seconds, { warmUpSeconds, ...trial.parameters }));
+    }
+  }
+
+  async #time(trial: Trial<unknown>, isLast: boolean): Promise<number> {
+    // Waits until freed memory is back with the system, so that every run pays for its own.
+    await (await this.device()).memoryInfo();
+    if (this.onGpu) await sleep(CLEARING_MILLISECONDS * this.settings.scale);
+    const [seconds, result] = await timed(trial.run);
+    await trial.after(result, isLast);
+    return seconds;
+  }
+
+  /** A trial in which `read` gives a whole fixture as a new array. */
+  wholeRead(fixture: Fixture, read: () => Promise<NDArray>): Trial<NDArray> {
     const { bytes, fileBytes } = fixture;
     const after = async (array: NDArray): Promise<void> => {
       await this.verify(fixture, array.buffer, bytes);
       array.dispose();
     };
-    await this.rate(name, { bytes, runs, parameters: { fileBytes }, run: read, after });
+    return { bytes, parameters: { fileBytes }, run: read, after };
+  }
+
+  readRate(
+    name: string,
+    fixture: Fixture,
+    read: () => Promise<NDArray>,
+    runs?: number,
+  ): Promise<void> {
+    return this.rate(name, { ...this.wholeRead(fixture, read), runs });
   }
 
   /** Runs a program under programs/, and gives its record. */
