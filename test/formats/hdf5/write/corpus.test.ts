@@ -10,7 +10,8 @@ import { corpus } from "../../../support/corpus.js";
 import { temporaryFolder } from "../../../support/files.js";
 import { needsPython, pluginPython } from "../../../support/tools.js";
 
-const skip = needsPython(["h5py"], pluginPython);
+// Without its filter a dataset is compared as stored, and an edit encodes the last chunks anew.
+const skip = needsPython(["h5py", "hdf5plugin"], pluginPython);
 const OBJECTS_CHANGED = 200;
 
 /** A copy of the corpus, so that each result lies beside the files that its original names. */
