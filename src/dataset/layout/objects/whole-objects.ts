@@ -12,8 +12,11 @@ import { checkStoredLength, nameOfKey, type ObjectGrid } from "./object-grid.js"
 
 /** So little is read sooner than a worker wakes. */
 const FEW = { objects: 16, bytes: MIB };
-/** For the workers. Each batch costs the calling thread a message to each of them. */
-const EXAMINED = { objects: 1024, bytes: 256 * MIB, batchesAhead: 4 };
+/**
+ * For the workers. Each batch costs the calling thread a message to each of them, and waits behind
+ * their reads, so more objects are examined ahead than a GPU decodes in one wave.
+ */
+const EXAMINED = { objects: 2048, bytes: 256 * MIB, batchesAhead: 8 };
 /** For objects that come into memory. The bytes count as decoded. */
 const FETCHED = { bytes: 8 * MIB, bytesAhead: 256 * MIB, batchesPerRound: 4 };
 
