@@ -1,7 +1,7 @@
 /** The results file: measurements, the runs that made them, and the figures that follow from them. */
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import type { Case, Figure } from "./case.js";
+import { type Case, CEILING, type Figure } from "./case.js";
 import type { Measurement, Unit } from "./measurement.js";
 
 export interface Run {
@@ -68,20 +68,32 @@ function subjectOf({ key }: Measurement): string {
   return key.split("/").slice(0, 2).join("/");
 }
 
-/** Adds measurements. They replace all variants of the same thing, and their cases' old failures. */
+/**
+ * Adds measurements. They replace all variants of the same thing, and their cases' old failures.
+ * The ceiling of an earlier run stays as long as anything else of that run does.
+ */
 export function addMeasurements(results: Results, added: readonly StoredMeasurement[]): void {
   const subjects = new Set(added.map(subjectOf));
   const cases = new Set(added.map(caseNameOf));
   const isReplaced = (old: StoredMeasurement): boolean =>
     subjects.has(subjectOf(old)) || (old.error !== undefined && cases.has(caseNameOf(old)));
-  results.measurements = [...results.measurements.filter((old) => !isReplaced(old)), ...added];
+  const isCeiling = ({ key }: Measurement): boolean => `/${key}` === CEILING;
+  const others = results.measurements.filter((old) => !isCeiling(old) && !isReplaced(old));
+  const runsInUse = new Set([...others, ...added].map(({ run }) => run));
+  const ceilings = results.measurements.filter((old) => isCeiling(old) && runsInUse.has(old.run));
+  results.measurements = [...ceilings, ...others, ...added];
 }
 
-/** The measurement with this key, or the largest of its variants. */
-export function lookUp({ measurements }: Results, key: string): StoredMeasurement | undefined {
-  return measurements
+/** The measurement with this key, or the largest of its variants. Those of `run` go first. */
+export function lookUp(
+  { measurements }: Results,
+  key: string,
+  run?: string,
+): StoredMeasurement | undefined {
+  const found = measurements
     .filter((each) => each.value !== undefined && `${each.key}/`.startsWith(`${key}/`))
-    .sort((left, right) => (right.value as number) - (left.value as number))[0];
+    .sort((left, right) => (right.value as number) - (left.value as number));
+  return found.find((each) => each.run === run) ?? found[0];
 }
 
 /** The figures of those cases that have run. */
@@ -99,7 +111,7 @@ export function fullKey(caseName: string, key: string): string {
 function judge(results: Results, caseName: string, figure: Figure): Verdict {
   const { title, atLeast, atMost } = figure;
   const ours = lookUp(results, fullKey(caseName, figure.ours));
-  const peer = figure.peer ? lookUp(results, fullKey(caseName, figure.peer)) : undefined;
+  const peer = figure.peer ? lookUp(results, fullKey(caseName, figure.peer), ours?.run) : undefined;
   const ratio = ours && peer && (ours.value as number) / (peer.value as number);
   const judged = figure.peer ? ratio : ours?.value;
   const canJudge = judged !== undefined && (atLeast ?? atMost) !== undefined;

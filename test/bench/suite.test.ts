@@ -4,6 +4,7 @@ import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { CASES } from "../../bench/suite/catalog.js";
+import { addMeasurements, verdictsOf } from "../../bench/suite/results.js";
 import { projectRoot, temporaryFolder } from "../support/files.js";
 import { runNode } from "../support/processes.js";
 import { needsStandIns, standInEnvironment } from "../support/stand-ins.js";
@@ -83,4 +84,28 @@ test("a wrong byte fails its case on both sides, and only that one", { skip }, a
   assert.equal(drawn.status, 0, drawn.stderr);
   assert.match(readFileSync(chart, "utf8"), /Take random rows/);
   assert.doesNotMatch(readFileSync(chart, "utf8"), /Load \.npy/);
+});
+
+test("a figure keeps the ceiling of its own run when other cases are measured again", () => {
+  const results = { runs: [], measurements: [] };
+  const measure = (run, values) => {
+    for (const [key, value] of Object.entries(values))
+      addMeasurements(results, [{ key, value, run }]);
+  };
+  const shares = () =>
+    verdictsOf(results, CASES)
+      .filter(({ peerKey, ours }) => ours && peerKey === "ceiling/pinned copy")
+      .map(({ ratio, acrossRuns }) => [ratio, acrossRuns]);
+  measure("first", { "ceiling/pinned copy": 50, "contiguous/ours": 45, "streams/ours": 40 });
+  measure("second", { "ceiling/pinned copy": 40, "streams/ours": 30 });
+  assert.deepEqual(shares(), [
+    [0.9, undefined],
+    [0.75, undefined],
+  ]);
+  measure("third", { "ceiling/pinned copy": 20, "contiguous/ours": 10 });
+  assert.deepEqual(shares(), [
+    [0.5, undefined],
+    [0.75, undefined],
+  ]);
+  assert.ok(results.measurements.every(({ run }) => run !== "first"));
 });
