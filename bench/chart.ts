@@ -16,9 +16,27 @@ const JOBS = [
   ["Load .npy", "npy/ours", "npy/cupy", "cupy.load"],
   ["Read raw bytes (tmpfs)", "large-read/ours", "large-read/cuFile threads", "cuFile, 16 threads"],
   ["Read gzip HDF5", "gzip/auto 1 MiB", "gzip/h5py 1 MiB", "h5py + CuPy"],
-  ["The same, decoded on the CPU", "gzip/cpu 1 MiB", "gzip/h5py 1 MiB", "h5py + CuPy"],
+  [
+    "Read gzip Zarr shards",
+    "zarr-shards/gzip shards 1 MiB",
+    "zarr-shards/tensorstore gzip shards 1 MiB",
+    "tensorstore + CuPy",
+  ],
+  [
+    "Read small Zarr files",
+    "zarr-files/zstd files 64 KiB",
+    "zarr-files/tensorstore zstd files 64 KiB",
+    "tensorstore + CuPy",
+  ],
+  [
+    "Shuffled image batches",
+    "loader/contiguous",
+    "loader/DataLoader/contiguous",
+    "PyTorch's DataLoader",
+  ],
   ["Take random rows", "take/ours", "take/h5py", "h5py + CuPy"],
   ["Gather 4 KiB ranges", "small-reads/gather", "small-reads/cuFile", "cuFile batches"],
+  ["Save safetensors shards", "save-shards/ours", "save-shards/save_file", "save_file, one file"],
   ["Write HDF5 as parts", "write/parts", "write/h5py", "h5py + CuPy, one file"],
 ] as const;
 
