@@ -165,7 +165,9 @@ test("a worker that dies in a read fails what it had, and no more", async () => 
     for (const worker of workers.splice(0)) worker.terminate();
     const failed = (await batch.results()).filter(({ error }) => error);
     const again = (await submitBatch(requests).results()).filter(({ error }) => error);
-    console.log(failed.length <= 64 && failed.every(({ error }) => /worker/.test(error.message)), again.length);`;
-  const { stdout, stderr } = await runScript(script, { env: { MILLRACE_THREADS: "2" } });
+    console.log(failed.length <= 32 && failed.every(({ error }) => /worker/.test(error.message)), again.length);`;
+  // koffi aborts the process if a thread is terminated while it binds a library. Only a lone worker
+  // is sure to be past that, having done the first read.
+  const { stdout, stderr } = await runScript(script, { env: { MILLRACE_THREADS: "1" } });
   assert.equal(stdout, "true 0\n", stderr);
 });
