@@ -94,7 +94,10 @@ export class TestServer {
     const { method, url: path, headers } = request;
     const body = Buffer.concat(await request.toArray());
     const { port } = new URL(origin);
-    const outgoing = send({ host: "127.0.0.1", port, method, path, headers }).end(body);
+    // A kept connection may be one that the other server is just closing, as after a refused upload.
+    const outgoing = send({ host: "127.0.0.1", port, method, path, headers, agent: false }).end(
+      body,
+    );
     const [reply] = await once(outgoing, "response");
     const passed = { ...reply.headers, "transfer-encoding": undefined };
     return {
