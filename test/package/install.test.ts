@@ -38,7 +38,8 @@ const environment = {
   ...Object.fromEntries(fromNpm.map((name) => [name, undefined])),
   PATH: barePath(),
   MILLRACE_DEVICE: "host",
-  npm_config_prefer_offline: "true",
+  // From a cache of mixed ages, a new koffi comes without the package that has its binary.
+  npm_config_prefer_online: "true",
   npm_config_audit: "false",
   npm_config_fund: "false",
 };
