@@ -3,6 +3,8 @@
 import assert from "node:assert/strict";
 import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { startingThreadCount } from "../../../src/base/thread.js";
 import { fromTypedArray, getDevice } from "../../../src/index.js";
 import { assertSameBytes } from "../../support/bytes.js";
 import { COLUMNS, expectedOf, operationsOn, ROWS, sampleBytes } from "../operations.js";
@@ -25,13 +27,11 @@ async function starvedThenFed(label, work) {
   taken.splice(0, Number(spare)).forEach(closeSync);
   const [{ reason }] = await Promise.allSettled([work()]);
   taken.forEach(closeSync);
+  // Each worker that was still loading may yet die of the shortage, and would fail one more call.
+  while (startingThreadCount() > 0) await sleep(1);
   return labelled(label, () => {
     if (reason) assertNamesCause(reason, /EMFILE|too many open files/i);
-    // A worker that was still loading has died of the shortage, and may fail one more call.
-    return work().catch((error) => {
-      assertNamesCause(error, /a worker thread died: EMFILE/);
-      return work();
-    });
+    return work();
   });
 }
 

@@ -23,8 +23,11 @@ const LAYOUTS = [
   // Large enough to be written through mappings, where the system allows that.
   { columns: 50_000, durable: false },
 ];
-/** After a kill in the commit: the file, a temporary one, the markers, and two generations of parts. */
-const MOST_FILES = 3 + 2 * PARTS;
+/**
+ * After a kill in the commit: the file, its second name for those who still read it, a temporary
+ * one, the markers, and two generations of parts.
+ */
+const MOST_FILES = 4 + 2 * PARTS;
 
 test(`${RUNS} writers killed at random leave a whole file, and no pile of leftovers`, async () => {
   const path = newPath();
