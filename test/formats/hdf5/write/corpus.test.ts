@@ -10,8 +10,9 @@ import { corpus } from "../../../support/corpus.js";
 import { temporaryFolder } from "../../../support/files.js";
 import { needsPython, pluginPython } from "../../../support/tools.js";
 
+const skip = needsPython(["h5py"], pluginPython);
 // Without its filter a dataset is compared as stored, and an edit encodes the last chunks anew.
-const skip = needsPython(["h5py", "hdf5plugin"], pluginPython);
+const edits = { skip: needsPython(["h5py", "hdf5plugin"], pluginPython) };
 const OBJECTS_CHANGED = 200;
 
 /** A copy of the corpus, so that each result lies beside the files that its original names. */
@@ -84,7 +85,7 @@ test("a copy of a whole file is equal to it", { skip }, async (context) => {
   });
 });
 
-test("an edit that rewrites the headers keeps all that was there", { skip }, async (context) => {
+test("an edit that rewrites the headers keeps all that was there", edits, async (context) => {
   const exceptions = await exceptionsOf(context, async (file) => {
     copyFileSync(file.old, file.new);
     await using source = await open(file.old);

@@ -23,11 +23,8 @@ const LAYOUTS = [
   // Large enough to be written through mappings, where the system allows that.
   { columns: 50_000, durable: false },
 ];
-/**
- * After a kill in the commit: the file, its second name for those who still read it, a temporary
- * one, the markers, and two generations of parts.
- */
-const MOST_FILES = 4 + 2 * PARTS;
+/** After a kill in the commit: the file, a temporary one, the markers, and two generations of parts. */
+const MOST_FILES = 3 + 2 * PARTS;
 
 test(`${RUNS} writers killed at random leave a whole file, and no pile of leftovers`, async () => {
   const path = newPath();
@@ -54,7 +51,9 @@ test(`${RUNS} writers killed at random leave a whole file, and no pile of leftov
     const expected = new Int32Array((200 + (version % 50)) * settings.columns).fill(version);
     assert.deepEqual(values, expected);
     const files = readdirSync(dirname(path));
-    assert.ok(files.length <= MOST_FILES, files.join(" "));
+    // The file may also have a second name already, for those who still read it.
+    const secondNames = files.some((name) => name.endsWith(".old")) ? 1 : 0;
+    assert.ok(files.length <= MOST_FILES + secondNames, files.join(" "));
   }
   await remove(path);
   assert.deepEqual(readdirSync(dirname(path)), []);
