@@ -58,7 +58,7 @@ async function measure(bench: Bench, title: string, fixture: Fixture): Promise<v
   for (const [job, [statistics, options]] of Object.entries(REDUCTIONS)) {
     trials[`${title} ${job}`] = reducingRead(dataset, bytes, statistics, options);
   }
-  await bench.ratesInTurns(trials, RUNS);
+  await bench.attempt(title, () => bench.ratesInTurns(trials, RUNS));
 }
 
 function convertingRead(
