@@ -1,5 +1,4 @@
 /** HDF5 and netCDF-4 as targets, for a source whose objects cannot be copied as they are stored. */
-
 import { DTYPES } from "../array/dtype.js";
 import { codingOf } from "../codecs/source-coding.js";
 import { FILL_ATTRIBUTE } from "../dataset/values.js";

@@ -1,5 +1,4 @@
 /** A variable that is shorter than an unlimited dimension reads as its fill value past its end. */
-
 import type { Block } from "../../array/blocks.js";
 import type { DType } from "../../array/dtype.js";
 import { encodeElement, type Scalar } from "../../array/elements.js";

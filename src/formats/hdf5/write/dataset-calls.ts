@@ -1,5 +1,4 @@
 /** Plans a writer's calls that add a dataset of any type, or fill a part of one. */
-
 import { checkDType } from "../../../array/dtype.js";
 import { checkShape, formatShape, type Shape } from "../../../array/shape.js";
 import { invalidArgument } from "../../../base/arguments.js";

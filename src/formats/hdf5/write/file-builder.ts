@@ -4,7 +4,6 @@
  *
  * A `plan` call fails if the change is to be refused, and gives the work that makes it.
  */
-
 import { describeValue, invalidArgument } from "../../../base/arguments.js";
 import { namingAsync } from "../../../base/error-context.js";
 import { MillraceError } from "../../../base/errors.js";

@@ -1,5 +1,4 @@
 /** What a new dataset means, as opposed to how it is stored: dimensions, fill value, attributes. */
-
 import { decodeElement } from "../../../array/elements.js";
 import { formatShape } from "../../../array/shape.js";
 import { describeValue } from "../../../base/arguments.js";

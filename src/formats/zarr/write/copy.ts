@@ -2,7 +2,6 @@
  * Copies a dataset or a group of any format into a draft: first all that can be refused, then the
  * work. An array of the same version of Zarr keeps its objects as they are.
  */
-
 import { resolveSelection } from "../../../array/selection.js";
 import { describeValue, invalidArgument } from "../../../base/arguments.js";
 import { namingAsync } from "../../../base/error-context.js";

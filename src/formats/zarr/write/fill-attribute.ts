@@ -2,7 +2,6 @@
  * `_FillValue`, the mark of missing values, where xarray looks for it. In version 2 that is the
  * array's own fill value. In version 3 it is an attribute, with floats as a double in base64.
  */
-
 import { decodeElement, encodeElement, type Scalar } from "../../../array/elements.js";
 import { invalidArgument } from "../../../base/arguments.js";
 import { naming } from "../../../base/error-context.js";

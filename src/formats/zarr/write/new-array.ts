@@ -1,5 +1,4 @@
 /** Checks what a caller says of a new array, and makes its metadata. Pure. */
-
 import { isDeepStrictEqual } from "node:util";
 import type { DType } from "../../../array/dtype.js";
 import type { Shape } from "../../../array/shape.js";
