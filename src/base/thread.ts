@@ -24,7 +24,8 @@ export interface ThreadOptions<Reply> {
   readonly module: URL;
   readonly settings?: unknown;
   onMessage(reply: Reply): void;
-  onDeath(error: MillraceError): void;
+  /** A thread that had not loaded its module has seen no request. */
+  onDeath(error: MillraceError, hadLoaded: boolean): void;
 }
 
 const openGates = new Set<ExitGate>();
@@ -84,7 +85,8 @@ export class Thread<Request, Reply> {
       loadedCells.delete(loadedCell);
       const reason = cause ? messageOf(cause) : `it exited with status ${status}`;
       const code = systemCodeOf(cause)?.endsWith("OUT_OF_MEMORY") ? "OUT_OF_MEMORY" : "IO";
-      onDeath(new MillraceError(code, `a worker thread died: ${reason}`, { cause }));
+      const error = new MillraceError(code, `a worker thread died: ${reason}`, { cause });
+      onDeath(error, Atomics.load(loadedCell, 0) === 1);
     });
     this.#worker.unref();
   }

@@ -64,6 +64,35 @@ test("small reads on the host start no worker, and a large one does", async () =
   assert.match((await runScript(COUNT_WORKERS + LARGE_READ, options)).stdout, /\n[1-9]\d*\n$/);
 });
 
+for (const [title, threads, beforeRead] of [
+  ["one of two workers", 2, ""],
+  ["the only worker, started before the read,", 1, "startWorkers(1);"],
+]) {
+  test(`a read goes on if ${title} dies while it loads`, async () => {
+    const pool = new URL("../../src/engine/workers/pool.js", import.meta.url);
+    // The first worker loads for as long as the read takes to come, and then fails.
+    const script = `
+      import threads from "node:worker_threads";
+      import { syncBuiltinESMExports } from "node:module";
+      import { startWorkers } from "${pool}";
+      let started = 0;
+      threads.Worker = class extends threads.Worker {
+        constructor(entry, options) {
+          if (started++ > 0) super(entry, options);
+          else super('require("worker_threads").parentPort.on("message", () => process.exit(1))',
+            { ...options, eval: true });
+        }
+      };
+      syncBuiltinESMExports();
+      ${beforeRead}
+      ${LARGE_READ}
+      console.log(started);`;
+    const env = { MILLRACE_DEVICE: "host", MILLRACE_THREADS: String(threads) };
+    const { stdout, stderr } = await runScript(script, { env });
+    assert.match(stdout, new RegExp(`^${sha256(bytes)}\n[23]\n$`), stderr);
+  });
+}
+
 test("workers inherit neither the flags nor NODE_OPTIONS", async () => {
   const preload = join(folder, "main-only.cjs");
   writeFileSync(

@@ -81,10 +81,11 @@ function mayGrow(): boolean {
  */
 export function runOnPool(request: PoolRequest): Promise<void> {
   return new Promise((resolve, reject) => {
+    const firstNewWorker = nextWorkerNumber;
     const workers = chooseWorkers(request.mostWorkers);
     const job = new Job(request, workers.length, (error) => (error ? reject(error) : resolve()));
     workers.forEach((member, firstLane) => {
-      member.invite(job, firstLane);
+      member.invite({ job, firstLane, firstNewWorker });
     });
   });
 }
@@ -160,12 +161,18 @@ class Job {
   }
 }
 
+/** A worker's place in a job. */
+interface Assignment {
+  readonly job: Job;
+  readonly firstLane: number;
+  /** Workers from this number on were started after the job had come. */
+  readonly firstNewWorker: number;
+}
+
 class WorkerHandle {
   readonly #number = nextWorkerNumber++;
-  readonly #jobs = new Map<number, Job>();
+  readonly #assignments = new Map<number, Assignment>();
   #thread: Thread<Invitation, Report> | undefined;
-  /** Invitations that came before the thread had started. */
-  readonly #waiting: [Job, number][] = [];
 
   constructor() {
     // A start takes the event loop milliseconds, and a large pool would take them all at once.
@@ -176,15 +183,13 @@ class WorkerHandle {
   }
 
   get load(): number {
-    return this.#jobs.size;
+    return this.#assignments.size;
   }
 
-  invite(job: Job, firstLane: number): void {
-    this.#jobs.set(job.id, job);
-    if (!this.#thread) {
-      this.#waiting.push([job, firstLane]);
-      return;
-    }
+  invite(assignment: Assignment): void {
+    const { job, firstLane } = assignment;
+    this.#assignments.set(job.id, assignment);
+    if (!this.#thread) return;
     const { segment } = job.request;
     job.keepAlive(this.#thread);
     this.#thread.post({ job: job.id, segment, counters: job.claims.counters, firstLane });
@@ -201,28 +206,35 @@ class WorkerHandle {
         module: new URL("./worker.js", import.meta.url),
         settings,
         onMessage: (report) => this.#receive(report),
-        onDeath: (error) => this.#bury(settings, error),
+        onDeath: (error, hadLoaded) => {
+          if (hadLoaded) return this.#bury(settings, error);
+          spareSettings.push(settings);
+          this.#passJobsOn(error);
+        },
       });
       spareSettings.shift();
     } catch (error) {
       this.#passJobsOn(error as MillraceError);
       return;
     }
-    for (const [job, firstLane] of this.#waiting.splice(0)) this.invite(job, firstLane);
+    for (const assignment of this.#assignments.values()) this.invite(assignment);
   }
 
   #receive(report: Report): void {
-    const job = this.#jobs.get(report.job);
-    if (report.left) this.#jobs.delete(report.job);
-    job?.receive(report);
+    const assignment = this.#assignments.get(report.job);
+    if (report.left) this.#assignments.delete(report.job);
+    assignment?.job.receive(report);
   }
 
-  /** This worker could not start. The pool goes on without it, and tries again for a later job. */
+  /** This worker could not start, or died while it loaded. The pool goes on without it. */
   #passJobsOn(error: MillraceError): void {
     members.delete(this);
-    for (const [job, firstLane] of this.#waiting) {
-      const substitute = membersByLoad().find((member) => !member.#jobs.has(job.id));
-      if (substitute) substitute.invite(job, firstLane);
+    for (const assignment of this.#assignments.values()) {
+      const { job, firstNewWorker } = assignment;
+      // What stopped a worker that is older than the job may have passed before the job came.
+      if (this.#number < firstNewWorker) startWorkers(members.size + 1);
+      const substitute = membersByLoad().find((member) => !member.#assignments.has(job.id));
+      if (substitute) substitute.invite(assignment);
       else job.goOnWithout(error);
     }
     for (const listener of lossListeners) listener(this.#number, error);
@@ -230,7 +242,7 @@ class WorkerHandle {
 
   #bury(settings: WorkerSettings, error: MillraceError): void {
     members.delete(this);
-    const jobs = [...this.#jobs.values()];
+    const jobs = [...this.#assignments.values()].map(({ job }) => job);
     const busyGpus = jobs.flatMap(
       ({ request: { segment } }) => ("gpu" in segment && segment.gpu) || [],
     );

@@ -3,8 +3,6 @@
 import assert from "node:assert/strict";
 import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { startingThreadCount } from "../../../src/base/thread.js";
 import { fromTypedArray, getDevice } from "../../../src/index.js";
 import { assertSameBytes } from "../../support/bytes.js";
 import { COLUMNS, expectedOf, operationsOn, ROWS, sampleBytes } from "../operations.js";
@@ -27,8 +25,6 @@ async function starvedThenFed(label, work) {
   taken.splice(0, Number(spare)).forEach(closeSync);
   const [{ reason }] = await Promise.allSettled([work()]);
   taken.forEach(closeSync);
-  // Each worker that was still loading may yet die of the shortage, and would fail one more call.
-  while (startingThreadCount() > 0) await sleep(1);
   return labelled(label, () => {
     if (reason) assertNamesCause(reason, /EMFILE|too many open files/i);
     return work();
