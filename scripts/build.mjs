@@ -8,6 +8,7 @@ import { fileURLToPath } from "node:url";
 const root = dirname(dirname(fileURLToPath(import.meta.url)));
 const compiler = join(root, "node_modules", "typescript", "bin", "tsc");
 const assembler = join(root, "node_modules", "wabt", "bin", "wat2wasm");
+const bundler = join(root, "node_modules", "rollup");
 const output = join(root, "dist");
 const stamp = join(output, ".built");
 const SOURCE_FOLDERS = ["src", "examples", "bench", "test"];
@@ -35,12 +36,13 @@ function isStale() {
   return folders.some((folder) => hasChangedSince(folder, builtAt));
 }
 
-if (![compiler, assembler].every(existsSync)) {
+if (![compiler, assembler, bundler].every(existsSync)) {
   run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"]);
 }
 if (process.argv.includes("--force") || isStale()) {
   rmSync(output, { recursive: true, force: true });
   run(process.execPath, [compiler, "-p", "tsconfig.build.json"]);
   run(process.execPath, [assembler, `${WEB_ASSEMBLY}.wat`, "-o", `dist/${WEB_ASSEMBLY}.wasm`]);
+  run(process.execPath, ["scripts/bundle.mjs"]);
   writeFileSync(stamp, "");
 }

@@ -1,5 +1,5 @@
 /**
- * Keeps the workers within a low `ulimit -n`. Each has four descriptors, and about twenty more
+ * Keeps the workers within a low `ulimit -n`. Each has four descriptors, and up to twenty more
  * while it starts, because Node reads the files of its modules side by side.
  */
 import { setTimeout as sleep } from "node:timers/promises";
