@@ -201,8 +201,10 @@ export class Transfer {
 
   /** Hands out waiting chunks, until the queue is empty or should first grow. */
   async #shareChunks(sharing: ChunkSharing, isPlanOver: boolean): Promise<void> {
-    while (!this.stopped) {
-      const turn = sharing.nextTurn(isPlanOver, this.#inFlight.size);
+    for (;;) {
+      // Planning the chunks and laying out their wave can each take a whole slice of the event loop.
+      await pace();
+      const turn = !this.stopped && sharing.nextTurn(isPlanOver, this.#inFlight.size);
       if (!turn) return;
       if (turn.taker === "device") {
         this.#hasSentSegment = true;
@@ -215,7 +217,6 @@ export class Transfer {
       } else {
         await Promise.race([turn.until, this.#whenStopped(), ...this.#inFlight]);
       }
-      await pace();
     }
   }
 
