@@ -41,6 +41,11 @@ const READ_AHEAD_BYTES = 768 * MIB;
 /** Core-seconds of decoding that the reads under way have left to the CPU. */
 let hostBacklog = 0;
 
+/** Such a read, as of a window, would only leave a remainder that takes as long as a whole wave. */
+function fitsOneWave(group: DeviceChunks): boolean {
+  return group.step.slabs.length === 1 && scratchOfSlab(group) <= MIN_WAVE_BYTES.later;
+}
+
 export class ChunkSharing {
   readonly device: Device;
   readonly decoder: GpuDecoder;
@@ -112,7 +117,8 @@ export class ChunkSharing {
   }
 
   #waveBytes(first: DeviceChunks, waveNumber: number): number {
-    const least = MIN_WAVE_BYTES[waveNumber < FIRST_WAVES ? "first" : "later"];
+    const startsSmall = waveNumber < FIRST_WAVES && !fitsOneWave(first);
+    const least = MIN_WAVE_BYTES[startsSmall ? "first" : "later"];
     const chunkCount = Math.ceil(PARTS_A_WAVE / first.recipe.partCount);
     const wanted = Math.max(least, chunkCount * scratchOfFirst(first));
     return Math.min(wanted, this.#limit / WAVES_IN_BUDGET);
