@@ -39,8 +39,8 @@ function reachedFrom(name, importsOf) {
 }
 
 /**
- * Gives the bundle of each module that has one. Modules share a bundle if the same roots reach them. What a module imports is reached by all of its
- * roots too, so bundles never import each other in a circle.
+ * Gives the bundle of each module that has one. Modules share a bundle if the same roots reach them.
+ * Those roots also reach what a module imports, so bundles never import each other in a circle.
  */
 function groupModules(moduleInfo) {
   const atOnce = (id) => moduleInfo(id).importedIds;
@@ -53,7 +53,10 @@ function groupModules(moduleInfo) {
     if (!names.has(roots)) names.set(roots, String(names.size));
     return names.get(roots);
   };
-  return new Map(needed.flatMap((modules) => [...modules]).map((id) => [id, bundleOf(id)]));
+  const merged = new Set(needed.flatMap((modules) => [...modules]));
+  // In a bundle, a program would run for whoever imports one of its neighbours there.
+  for (const name of PROGRAMS) merged.delete(fileOf(name));
+  return new Map([...merged].map((id) => [id, bundleOf(id)]));
 }
 
 /** Modules find their neighbours, the kernels and the WebAssembly by their own place. */
