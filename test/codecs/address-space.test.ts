@@ -54,6 +54,7 @@ const PRELUDE = `
     }
   }
   await (await open(${JSON.stringify(path)})).close();
+  ${USE_EVERY_THREAD}
   const print = (value) => console.log(JSON.stringify(value));`;
 
 async function runLimited(limit, source, env) {
@@ -65,8 +66,8 @@ async function runLimited(limit, source, env) {
   return JSON.parse(stdout);
 }
 
-function readUnder(limit, names, env, start = "") {
-  const source = `${start}
+function readUnder(limit, names, env) {
+  const source = `
     const results = [];
     for (const name of ${JSON.stringify(names)}) results.push(await read(name));
     print({ results, workers: poolSize() });`;
@@ -91,9 +92,11 @@ describe("under a limit on address space", {
     test(`${workers} workers read every filter`, async () => {
       const env = { MILLRACE_THREADS: String(workers) };
       const limit = baseline + 256 * MIB + 2 * workers * (THREAD_ADDRESS_SPACE + 10 * MIB);
-      const outcome = await (process.version.startsWith("v20.")
-        ? readUnder(stated, NAMES, env, USE_EVERY_THREAD)
-        : readUnder(limit, NAMES, env));
+      const outcome = await readUnder(
+        process.version.startsWith("v20.") ? stated : limit,
+        NAMES,
+        env,
+      );
       assert.deepEqual(outcome, { results: NAMES.map(() => DIGEST), workers });
     });
   }
@@ -105,8 +108,11 @@ describe("under a limit on address space", {
   });
 
   test("room for no worker is OUT_OF_MEMORY", async () => {
-    const { results } = await readUnder(baseline + 220 * MIB, ["gzip"]);
-    assert.match(results[0], /^OUT_OF_MEMORY: .*\(ulimit -v\) leaves no room for a worker thread/);
+    const source = `
+      const hog = new ArrayBuffer(spareAddressSpace() - ${THREAD_ADDRESS_SPACE - 8 * MIB});
+      print([await read("gzip"), hog.byteLength]);`;
+    const [result] = await runLimited(baseline + GIB, source);
+    assert.match(result, /^OUT_OF_MEMORY: .*\(ulimit -v\) leaves no room for a worker thread/);
   });
 
   test("a pool whose room was taken goes on with the workers that fit, and recovers", async () => {
